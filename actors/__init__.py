@@ -1,0 +1,1 @@
+"""Turns weights into experience: environments, observers, collection and evaluation."""

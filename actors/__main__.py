@@ -1,0 +1,38 @@
+"""python -m actors"""
+
+from pydantic import Field
+
+from common.addresses import DEFAULT_LEARNER, Address
+from common.flags import CommandLine
+from common.metrics_options import MetricsOptions
+from common.process import deferred_signals, log, run_command
+from common.schema import validate
+
+
+class ActorOptions(MetricsOptions):
+    learner: Address = Field(
+        DEFAULT_LEARNER, description="The learner, which sends the config, replay and weights."
+    )
+
+
+def act(arguments: list[str]) -> int:
+    command = CommandLine("python -m actors", "Gather experience for a learner, on one core.")
+    command.add_settings("options", ActorOptions)
+    options = validate(ActorOptions, command.given(arguments))
+    with deferred_signals() as stop:
+        import torch
+
+        from actors.worker import Worker
+        from common.metrics import Metrics
+
+        torch.set_num_threads(1)
+        metrics = Metrics("actor")
+        worker = Worker(options.learner, metrics)
+        metrics.serve(options)
+        log.info("waiting for a learner at %s", options.learner)
+        worker.run(stop)
+    return stop.status
+
+
+if __name__ == "__main__":
+    run_command("actor", act)

@@ -1,0 +1,47 @@
+"""An actor's work, apart from how weights reach it and experience leaves."""
+
+from actors.collection import Collector
+from actors.evaluation import Evaluation, Scores, evaluation_seeds, network_player
+from actors.tasks import Task
+from common.config import Config
+from common.networks import build_network
+from common.seeds import Purpose, stream
+from common.specs import Arrays
+
+_VALIDATION_SLICE_STEPS = 8
+
+
+def validation(config: Config, task: Task, weights: Arrays) -> Evaluation:
+    """The same episodes every time, so that scores can be compared to choose the best."""
+    network = build_network(config, task.observer(1).spec, weights)
+    episodes = min(config.actor.validation_episodes, task.most_worlds)
+    seeds = evaluation_seeds(episodes, config.seed, Purpose.VALIDATION)
+    return Evaluation(task, network_player(task, network), seeds)
+
+
+class Actor:
+    def __init__(self, config: Config, task: Task, key: int) -> None:
+        """`key` sets this actor's random stream apart from the others of its run."""
+        self._config, self._task = config, task
+        self._network = build_network(config, task.observer(1).spec)
+        rng = stream(Purpose.TRAINING, config.seed, key)
+        self.collector = Collector(config, task, self._network, rng)
+        self._validation: Evaluation | None = None
+
+    def load(self, weights: Arrays, epsilon: float) -> None:
+        self._network.load_weights(weights)
+        self.collector.exploration.epsilon = epsilon
+
+    @property
+    def is_validating(self) -> bool:
+        return self._validation is not None
+
+    def begin_validation(self, weights: Arrays) -> None:
+        self._validation = validation(self._config, self._task, weights)
+
+    def validate_a_little(self) -> Scores | None:
+        """The scores, from the call that ends the validation."""
+        scores = self._validation.advance(_VALIDATION_SLICE_STEPS) if self._validation else None
+        if scores:
+            self._validation = None
+        return scores

@@ -1,0 +1,95 @@
+"""Plays a batch of worlds without end, and cuts their steps into overlapping chunks."""
+
+from collections import Counter
+
+import numpy as np
+
+from actors.exploration import Exploration
+from actors.policy import Policy
+from actors.tasks import Task
+from common.config import Config
+from common.networks.base import TeamNetwork
+from common.seeds import Purpose, episode_seeds
+from common.specs import Arrays, ArraySpec, InputSpec, Specs
+from replay.plan import STARTS
+
+
+def row_specs(spec: InputSpec, memory: ArraySpec) -> Specs:
+    """One world's step: what was seen, what was chosen, and the reward and discount after it."""
+    return {
+        "observation": spec.observation,
+        "view": ArraySpec(spec.view.dtype, (spec.agents, *spec.view.shape)),
+        "mask": ArraySpec("bool", (spec.agents, spec.actions)),
+        "order": ArraySpec("int16", (spec.agents,)),
+        "alive": ArraySpec("bool", (spec.agents,)),
+        "action": ArraySpec("int16", (spec.agents,)),
+        "memory": memory,
+        "first": ArraySpec("bool"),
+        "reward": ArraySpec("float32"),
+        "discount": ArraySpec("uint8"),  # 0 where the step ended the episode for good, else 1
+    }
+
+
+def window_rows(config: Config) -> int:
+    return config.learning.n_step + 1
+
+
+def collecting_worlds(config: Config, task: Task) -> int:
+    return min(config.actor.worlds, task.most_worlds)
+
+
+class Collector:
+    """After its episode ends, a world spends one row on the last observation, then resets."""
+
+    def __init__(
+        self, config: Config, task: Task, network: TeamNetwork, rng: np.random.Generator
+    ) -> None:
+        worlds = collecting_worlds(config, task)
+        observer = task.observer(worlds)
+        self.exploration = Exploration(config.explore, worlds, rng)
+        self._env = task.environment(worlds)
+        self._policy = Policy(network, observer, worlds)
+        self._rng = rng
+        self._shaped = config.learning.reward == "shaped"
+        self._specs = row_specs(observer.spec, network.memory_spec)
+        self._chunk_steps = config.actor.chunk_steps
+        self._chunk_rows = self._chunk_steps + window_rows(config) - 1
+        self._rows: list[Arrays] = []
+        self._first, self._ended = np.ones(worlds, bool), np.zeros(worlds, bool)
+        self._returns = np.zeros(worlds)
+        self._tallies: Counter[str] = Counter()
+        self._reset(np.arange(worlds))
+
+    def collect(self) -> tuple[Arrays, Counter[str]]:
+        """A chunk [world, row, ...] of each world, and tallies of the episodes that ended."""
+        while len(self._rows) < self._chunk_rows:
+            self._rows.append(self._step())
+        chunks = {
+            name: np.stack([row[name] for row in self._rows], axis=1, dtype=spec.dtype)
+            for name, spec in self._specs.items()
+        }
+        chunks[STARTS] = ~chunks["first"][:, 1 : self._chunk_steps + 1]
+        del self._rows[: self._chunk_steps]
+        tallies, self._tallies = self._tallies, Counter()
+        return chunks, tallies
+
+    def _reset(self, worlds: np.ndarray) -> None:
+        self._env.reset(worlds, episode_seeds(Purpose.TRAINING, self._rng, len(worlds)))
+        self._returns[worlds] = 0
+
+    def _step(self) -> Arrays:
+        decision = self._policy.decide(self._env.observe(), self._first, self.exploration)
+        outcome = self._env.step(decision.actions, ~self._ended)
+        row = decision.rows | {
+            "first": self._first,
+            "reward": outcome.shaped_reward if self._shaped else outcome.reward,
+            "discount": ~outcome.terminated,
+        }
+        if self._ended.any():
+            self._reset(np.flatnonzero(self._ended))
+        self._first, self._ended = self._ended, outcome.terminated | outcome.truncated
+        self._returns += outcome.reward
+        self._tallies.update(
+            {"episodes": int(self._ended.sum()), "returns": float(self._returns[self._ended].sum())}
+        )
+        return row

@@ -1,0 +1,1 @@
+"""Environments: each steps a batch of worlds as arrays."""

@@ -1,0 +1,87 @@
+"""Coverage without learning. No network ever calls these."""
+
+import numba
+import numpy as np
+
+from actors.envs.floor import Floor
+from actors.envs.search import Search, flood, forget, nearest_wanted, new_search, open_neighbours
+from common.specs import Arrays
+
+
+class Nearest:
+    """The paper's heuristic: each robot heads for its nearest uncovered cell."""
+
+    def __init__(self, floor: Floor) -> None:
+        self._search = new_search(floor)
+
+    def act(self, raw: Arrays, first: np.ndarray) -> np.ndarray:
+        return _nearest(self._search, raw["positions"], raw["uncovered"], raw["remaining"])
+
+
+class Greedy:
+    """In priority order, each robot claims the nearest cell that no earlier robot has claimed.
+
+    Among equally near cells it takes the one with the fewest uncovered neighbours.
+    """
+
+    def __init__(self, floor: Floor) -> None:
+        self._search = new_search(floor)
+
+    def act(self, raw: Arrays, first: np.ndarray) -> np.ndarray:
+        order = raw["positions"].argsort(axis=1, kind="stable")
+        return _greedy(self._search, raw["positions"], raw["uncovered"], raw["remaining"], order)
+
+
+@numba.njit(cache=True)
+def _first_move(moves: int) -> int:
+    for move in range(4):
+        if moves >> move & 1:
+            return move
+    return 0
+
+
+@numba.njit(cache=True)
+def _nearest(
+    search: Search, positions: np.ndarray, uncovered: np.ndarray, remaining: np.ndarray
+) -> np.ndarray:
+    actions = np.zeros(positions.shape, np.int64)
+    for world in np.flatnonzero(remaining):
+        for robot in range(positions.shape[1]):
+            _, moves = nearest_wanted(search, positions[world, robot : robot + 1], uncovered[world])
+            actions[world, robot] = _first_move(moves)
+    return actions
+
+
+@numba.njit(cache=True)
+def _tightest_nearest(search: Search, robot: np.ndarray, wanted: np.ndarray) -> tuple[int, int]:
+    """The nearest wanted cell with the fewest wanted neighbours and the way there; or -1."""
+    reached = flood(search, robot, wanted, 1)
+    target, fewest, moves = -1, 5, 0
+    for cell in search.queue[1:reached]:
+        if wanted[cell] and open_neighbours(wanted, cell, search.offsets) < fewest:
+            fewest = open_neighbours(wanted, cell, search.offsets)
+            target, moves = cell, search.first_moves[cell]
+    forget(search, reached)
+    return target, moves
+
+
+@numba.njit(cache=True)
+def _greedy(
+    search: Search,
+    positions: np.ndarray,
+    uncovered: np.ndarray,
+    remaining: np.ndarray,
+    order: np.ndarray,
+) -> np.ndarray:
+    actions = np.zeros(positions.shape, np.int64)
+    for world in np.flatnonzero(remaining):
+        unclaimed = uncovered[world].copy()
+        for robot in order[world]:
+            position = positions[world, robot : robot + 1]
+            target, moves = _tightest_nearest(search, position, unclaimed)
+            if target >= 0:
+                unclaimed[target] = 0
+            else:  # all are claimed, but the claimant may slip
+                _, moves = nearest_wanted(search, position, uncovered[world])
+            actions[world, robot] = _first_move(moves)
+    return actions

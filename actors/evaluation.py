@@ -1,0 +1,73 @@
+"""Plays seeded episodes greedily, and sums them up."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator
+
+import numpy as np
+
+from actors.envs.base import Environment
+from actors.policy import Policy
+from actors.tasks import Controller, Player, Task
+from common.networks.base import TeamNetwork
+from common.seeds import Purpose, episode_seeds, stream
+
+Scores = dict[str, float]
+
+
+def network_player(task: Task, network: TeamNetwork) -> Player:
+    return lambda worlds: Policy(network, task.observer(worlds), worlds)
+
+
+def evaluation_seeds(episodes: int, seed: int, purpose: Purpose = Purpose.EVALUATION) -> np.ndarray:
+    return episode_seeds(purpose, stream(purpose, seed), episodes)
+
+
+def play(
+    env: Environment, controller: Controller, seeds: np.ndarray
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """One episode in each world. Yields each step's rewards, and the worlds that took it."""
+    env.reset(np.arange(len(seeds)), seeds)
+    first, active = np.ones(len(seeds), bool), np.ones(len(seeds), bool)
+    while active.any():
+        outcome = env.step(controller.act(env.observe(), first), active)
+        yield outcome.reward, active
+        first, active = np.zeros_like(first), active & ~(outcome.terminated | outcome.truncated)
+
+
+class Evaluation:
+    """Advances a few steps at a time, so that an actor can go on collecting meanwhile."""
+
+    def __init__(self, task: Task, player: Player, seeds: np.ndarray) -> None:
+        self._episodes: dict[str, list[float]] = defaultdict(list)
+        self._steps = self._play_all(task, player, seeds)
+
+    def _play_all(self, task: Task, player: Player, seeds: np.ndarray) -> Iterator[None]:
+        for batch in np.array_split(seeds, math.ceil(len(seeds) / min(task.most_worlds, 1024))):
+            env = task.environment(len(batch))
+            returns, steps = np.zeros((2, len(batch)))
+            for reward, active in play(env, player(len(batch)), batch):
+                returns += reward
+                steps += active
+                yield
+            for name, values in {"return": returns, "steps": steps, **env.measures()}.items():
+                self._episodes[name] += values.tolist()
+
+    def advance(self, steps: int) -> Scores | None:
+        """The scores, once the last episode has ended."""
+        for taken, _ in enumerate(self._steps, 1):
+            if taken == steps:
+                return None
+        return self.finish()
+
+    def finish(self) -> Scores:
+        for _ in self._steps:
+            pass
+        scores: Scores = {"episodes": len(self._episodes["return"])}
+        for name, values in self._episodes.items():
+            if name in ("return", "steps"):
+                scores[f"{name}_mean"] = float(np.mean(values))
+                scores[f"{name}_std"] = float(np.std(values))
+            else:
+                scores[name] = float(np.mean(values))
+        return scores

@@ -1,0 +1,1 @@
+"""Observers: each turns raw observations into network inputs."""

@@ -1,0 +1,75 @@
+"""A network and an observer, choosing the team's actions in a batch of worlds."""
+
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from actors.exploration import Exploration
+from actors.observers.base import Observer
+from common.networks.base import TeamNetwork, consistent_argmax
+from common.specs import Arrays
+
+
+class Decision(NamedTuple):
+    actions: np.ndarray  # [world, agent], by agent id
+    rows: Arrays  # all that the network saw and chose, in priority order
+    q: Tensor  # [world, turn, action]
+
+
+class _Turns:
+    """Applies the conventions and exploration to each micro-step, and records it."""
+
+    def __init__(
+        self, observer: Observer, alive: np.ndarray, tolerance: float, explore: Exploration | None
+    ) -> None:
+        self._observer, self._alive, self._tolerance = observer, alive, tolerance
+        self._explore = explore
+        self._at_random = explore.draw(alive.shape[1]) if explore else np.zeros_like(alive)
+        self.views = observer.spec.view.zeros(*alive.shape)
+        self.masks = np.zeros((*alive.shape, observer.spec.actions), bool)
+        self.actions = np.zeros(alive.shape, np.int16)
+        self.q: list[Tensor] = []
+
+    def look(self, turn: int) -> tuple[Tensor, Tensor]:
+        view, mask = self._observer.look(turn, self.actions)
+        mask = mask & self._alive[:, turn, None]
+        # An agent that has left or cannot move takes action 0, so every maximum is finite.
+        mask[:, 0] |= ~mask.any(axis=1)
+        self.views[:, turn], self.masks[:, turn] = view, mask
+        return torch.from_numpy(view), torch.from_numpy(mask)
+
+    def pick(self, turn: int, q: Tensor) -> Tensor:
+        mask = self.masks[:, turn]
+        action = consistent_argmax(q, torch.from_numpy(mask), self._tolerance).numpy()
+        if self._explore:
+            at_random = self._at_random[:, turn]
+            action[at_random] = self._explore.random_legal(mask[at_random])
+        self.actions[:, turn] = action
+        self.q.append(q)
+        return torch.from_numpy(action)
+
+
+class Policy:
+    def __init__(self, network: TeamNetwork, observer: Observer, worlds: int) -> None:
+        self._network = network
+        self._observer = observer
+        self._memory = network.memory_spec.zeros(worlds)
+
+    @torch.inference_mode()
+    def decide(
+        self, raw: Arrays, first: np.ndarray, explore: Exploration | None = None
+    ) -> Decision:
+        self._memory[first] = 0
+        inputs = self._observer.observe(raw, first) | {"memory": self._memory.copy()}
+        turns = _Turns(self._observer, inputs["alive"], self._network.tie_tolerance, explore)
+        tensors = {name: torch.from_numpy(array) for name, array in inputs.items()}
+        self._memory[:] = self._network.decide(tensors, turns).numpy()
+        actions = np.zeros(turns.actions.shape, np.int64)
+        np.put_along_axis(actions, inputs["order"], turns.actions, axis=1)
+        rows = inputs | {"view": turns.views, "mask": turns.masks, "action": turns.actions}
+        return Decision(actions, rows, torch.stack(turns.q, 1))
+
+    def act(self, raw: Arrays, first: np.ndarray) -> np.ndarray:
+        return self.decide(raw, first).actions

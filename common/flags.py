@@ -1,0 +1,66 @@
+"""Command lines made from typed settings: one flag, with its help, for every field."""
+
+import argparse
+from collections.abc import Sequence
+from typing import Any, Literal, NoReturn, get_args, get_origin
+
+from common.errors import InputError, near_match
+from common.schema import Settings, leaf_fields
+
+
+class _Once(argparse.Action):
+    def __call__(self, parser: Any, space: Any, value: Any, flag: str | None = None) -> None:
+        if hasattr(space, self.dest):
+            parser.error(f"{flag} is given twice, and takes one value")
+        setattr(space, self.dest, value)
+
+
+class CommandLine(argparse.ArgumentParser):
+    """Reports only the flags that were given, as text, so that they can overlay a config."""
+
+    def __init__(self, program: str, description: str) -> None:
+        super().__init__(program, description=description, allow_abbrev=False)
+        self._flags: list[str] = []
+
+    def error(self, message: str) -> NoReturn:
+        raise InputError(message)
+
+    def add_settings(
+        self, title: str, model: type[Settings], prefix: str = "", defaults: bool = True
+    ) -> None:
+        group = self.add_argument_group(title)
+        for key, field in leaf_fields(model, prefix):
+            flag = "--" + key.replace("_", "-")
+            self._flags.append(flag)
+            text = str(field.description)
+            how: dict[str, Any] = {"action": _Once, "metavar": key.split(".")[-1].upper()}
+            if field.annotation is bool and "." not in key:
+                how = {"action": "store_true"}
+            elif defaults and field.default is not None:
+                text += f" (default: {field.default})"
+            if get_origin(field.annotation) is Literal:
+                how["metavar"] = "|".join(get_args(field.annotation))
+            elif field.annotation is bool and "." in key:
+                how["metavar"] = "true|false"
+            group.add_argument(
+                flag, dest=key, default=argparse.SUPPRESS, help=text.replace("%", "%%"), **how
+            )
+
+    def given(self, arguments: Sequence[str]) -> dict[str, Any]:
+        space, unknown = self.parse_known_args([_hyphenated(word) for word in arguments])
+        if unknown:
+            word = next((word for word in unknown if word.startswith("--")), unknown[0])
+            word = word.partition("=")[0]
+            raise InputError(f"unknown argument {word}{near_match(word, self._flags)}")
+        return vars(space)
+
+
+def _hyphenated(word: str) -> str:
+    """Lets a flag be spelled like its TOML key, with underscores."""
+    flag, equals, value = word.partition("=")
+    return flag.replace("_", "-") + equals + value if word.startswith("--") else word
+
+
+def take(given: dict[str, Any], model: type[Settings]) -> dict[str, Any]:
+    """Remove and return the flags that belong to `model`."""
+    return {key: given.pop(key) for key, _ in leaf_fields(model) if key in given}

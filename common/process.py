@@ -1,0 +1,100 @@
+"""How each of our processes starts and ends: exit statuses, signals, logs and cores."""
+
+import contextlib
+import logging
+import math
+import os
+import shutil
+import signal
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NoReturn
+
+from common.errors import RunError
+
+STARTED = time.monotonic()
+
+# Set in a launcher's children, to the folder that holds their sockets.
+LAUNCHER_FOLDER = "PCRL_LAUNCHER_FOLDER"
+
+log = logging.getLogger("pcrl")
+
+
+class _CurrentStderr(logging.Handler):
+    """Looks stderr up for each line, because the live display swaps it."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        with contextlib.suppress(OSError):
+            print(self.format(record), file=sys.stderr, flush=True)
+
+
+def run_command(name: str, command: Callable[[list[str]], int]) -> NoReturn:
+    """Run a command on this process's arguments, and exit with its status."""
+    handler = _CurrentStderr()
+    handler.setFormatter(logging.Formatter(f"{name}: %(message)s"))
+    log.addHandler(handler)
+    log.setLevel(logging.INFO)
+    log.propagate = False
+    if folder := os.environ.pop(LAUNCHER_FOLDER, None):
+        log.setLevel(logging.WARNING)
+        threading.Thread(target=_exit_with_launcher, args=[folder], daemon=True).start()
+    try:
+        status = command(sys.argv[1:])
+    except (RunError, OSError) as error:
+        log.error("error: %s", " ".join(str(error).splitlines()))
+        status = error.status if isinstance(error, RunError) else 1
+    except KeyboardInterrupt:
+        status = 128 + signal.SIGINT
+    sys.exit(status)
+
+
+def _exit_with_launcher(folder: str) -> None:
+    # The launcher holds the other end of stdin, which closes however it dies.
+    os.read(0, 1)
+    shutil.rmtree(folder, ignore_errors=True)
+    os._exit(0)
+
+
+@dataclass
+class Stop:
+    """The exit status that a signal has asked for; 0 while none has come."""
+
+    status: int = 0
+
+
+@contextlib.contextmanager
+def deferred_signals() -> Iterator[Stop]:
+    """Turn SIGINT and SIGTERM into a flag, so that a loop can stop at a safe point."""
+    stop = Stop()
+
+    def note(number: int, _frame: object) -> None:
+        stop.status = stop.status or 128 + number
+
+    before = {number: signal.signal(number, note) for number in (signal.SIGINT, signal.SIGTERM)}
+    try:
+        yield stop
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+
+
+def usable_cores(cgroup: Path = Path("/sys/fs/cgroup")) -> int:
+    """The cores that this process may really use, given its affinity and cgroup quotas."""
+    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+    folders = [cgroup]
+    with contextlib.suppress(OSError):
+        own = Path(Path("/proc/self/cgroup").read_text().rpartition("0::/")[2].strip())
+        folders += [cgroup / part for part in (own, *own.parents)]
+    quota_files = [[folder / "cpu.max"] for folder in folders]
+    quota_files.append([cgroup / "cpu/cpu.cfs_quota_us", cgroup / "cpu/cpu.cfs_period_us"])
+    for files in quota_files:
+        # No limit reads "max" in cgroup v2 and -1 in v1.
+        with contextlib.suppress(OSError, ValueError):
+            quota, period = map(int, " ".join(file.read_text() for file in files).split())
+            if quota > 0:
+                cores = min(cores, math.ceil(quota / period))
+    return cores

@@ -1,0 +1,38 @@
+"""Descriptions of arrays, and of what an observer gives a network."""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+Arrays = dict[str, np.ndarray]
+
+
+class ArraySpec(NamedTuple):
+    dtype: str
+    shape: tuple[int, ...] = ()
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def nbytes(self) -> int:
+        return self.size * np.dtype(self.dtype).itemsize
+
+    def zeros(self, *leading: int) -> np.ndarray:
+        return np.zeros((*leading, *self.shape), self.dtype)
+
+
+Specs = dict[str, ArraySpec]
+
+
+@dataclass(frozen=True)
+class InputSpec:
+    """One world's network inputs. Networks read uint8 as 0 to 1, like pixels."""
+
+    agents: int  # the run's largest team
+    actions: int  # the largest action set; masks cut it down for other agents
+    observation: ArraySpec  # before any move: [agent, ...], or [...] for the whole team
+    view: ArraySpec  # what one micro-step adds, given the earlier agents' actions

@@ -1,0 +1,96 @@
+"""What the learner's loop needs of actors and replay, and those two in its own process."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import Protocol
+
+import numpy as np
+
+from actors.actor import Actor
+from actors.evaluation import Scores
+from common.specs import Arrays
+from learner.replay_plan import ReplayPlan
+from replay.table import Table
+
+
+@dataclass
+class Weights:
+    version: int  # the updates behind them
+    arrays: Arrays
+    epsilon: float
+
+
+@dataclass
+class Validation:
+    """A job for any one actor, which fills in the scores."""
+
+    weights: Weights
+    env_steps: int
+    scores: Scores = field(default_factory=dict)
+
+
+class Crew(Protocol):
+    def publish(self, weights: Weights) -> None: ...
+
+    def validate(self, job: Validation) -> None:
+        """Hand the job out, and return at once."""
+
+    def take_samples(self) -> Arrays | None:
+        """Some whole batches; or None after a short wait."""
+
+    def attend(self) -> None:
+        """Answer whoever is waiting. Called between updates."""
+
+    def set_priorities(self, keys: np.ndarray, priorities: np.ndarray) -> None: ...
+
+    def take_news(self) -> Counter[str]:
+        """The steps, episodes and returns that were inserted since the last call."""
+
+    def debt(self) -> float:
+        """Samples that the learner still has to take for the steps so far."""
+
+
+class SerialCrew:
+    """Collects only when the rate limiter asks for it, so no clock decides anything."""
+
+    def __init__(self, actor: Actor, plan: ReplayPlan, memory: int) -> None:
+        self._actor = actor
+        self._table = Table(plan.table, memory)
+        self._request_samples = plan.request_samples
+        self._told: dict[str, float] = {}
+        self._weights: Weights | None = None
+        self._job: Validation | None = None
+
+    def publish(self, weights: Weights) -> None:
+        self._weights = weights
+
+    def validate(self, job: Validation) -> None:
+        self._job = job
+        self._actor.begin_validation(job.weights.arrays)
+
+    def take_samples(self) -> Arrays | None:
+        if self._job and (scores := self._actor.validate_a_little()):
+            self._job.scores = scores
+        if self._table.limiter.may_sample:
+            return self._table.sample(self._request_samples)
+        if self._weights:
+            self._actor.load(self._weights.arrays, self._weights.epsilon)
+            self._weights = None
+        self._table.insert(*self._actor.collector.collect())
+        return None
+
+    def attend(self) -> None:
+        """No one waits in a serial run."""
+
+    def set_priorities(self, keys: np.ndarray, priorities: np.ndarray) -> None:
+        self._table.set_priorities(keys, priorities)
+
+    def take_news(self) -> Counter[str]:
+        news: Counter[str] = Counter()
+        news.update(totals := self._table.totals())
+        news.subtract(self._told)
+        self._told = totals
+        return news
+
+    def debt(self) -> float:
+        return self._table.limiter.debt

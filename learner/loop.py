@@ -1,0 +1,149 @@
+"""The learner's loop: take batches, update, publish, and keep the run's records."""
+
+import math
+import time
+from collections.abc import Callable
+from dataclasses import asdict
+
+import numpy as np
+import torch
+
+from common.errors import RunError
+from common.metrics import Metrics
+from common.policy_files import Checkpoint, checkpoint_path, save_checkpoint
+from common.process import Stop
+from common.specs import Arrays
+from learner.crew import Crew, Validation, Weights
+from learner.journal import Journal
+from learner.progress import Counters, Every, epsilon, learning_rate
+from learner.readings import Readings
+from learner.run_folder import RunFolder
+from learner.trainer import Trainer
+from replay.plan import KEYS
+
+CHECKPOINT_SECONDS = 15.0
+
+
+class Learner:
+    def __init__(
+        self,
+        folder: RunFolder,
+        trainer: Trainer,
+        counters: Counters,
+        readings: Readings,
+        metrics: Metrics,
+        started: float,
+    ) -> None:
+        """`started` is when this process began, on the monotonic clock."""
+        self._folder, self._config = folder, folder.config
+        self._trainer, self._counters, self._readings = trainer, counters, readings
+        self._metrics = metrics
+        self._clock_zero = started - counters.seconds
+        kept_bytes = folder.latest.state["journal_bytes"] if folder.latest else 0
+        self._journal = Journal(folder.path, kept_bytes, counters.env_steps)
+        best = folder.checkpoint("best")
+        self._best_return = best.state["eval_return"] if best else -math.inf
+        self._job: Validation | None = None
+        self._saved_at: float | None = None
+        metrics.add("checkpoint_timestamp_seconds", "The last save.", lambda: self._saved_at)
+
+    def run(self, crew: Crew, stop: Stop, show: Callable[[float], None], timed: bool) -> None:
+        """Train until the budget is spent or a signal comes. Unless `timed`, the clock
+        decides only when to save."""
+        counters = self._counters
+        logs = Every(share=0.01, seconds=10 if timed else math.inf)
+        validations = Every(share=0.05, seconds=120 if timed else math.inf)
+        checkpoints = Every(seconds=CHECKPOINT_SECONDS)
+        self.save()
+        crew.publish(self.weights())
+        share, warmed_up = 0.0, False
+        while not stop.status and (share < 1 or not counters.updates):
+            began = time.monotonic()
+            samples = crew.take_samples()
+            waited = time.monotonic() - began
+            if samples is not None:
+                self._learn(crew, samples)
+            share = self._count(crew)
+            if logs.is_due(share, counters.seconds):
+                self._write_line()
+            if self._job and self._job.scores:
+                self._record_validation(self._job)
+            if not self._job and validations.is_due(share, counters.seconds) and share < 1:
+                self._job = Validation(self.weights(), counters.env_steps)
+                crew.validate(self._job)
+            if checkpoints.is_due(share, counters.seconds) and counters.updates:
+                self.save()
+            show(share)
+            if warmed_up:
+                self._readings.add({"waiting": waited, "running": time.monotonic() - began})
+            warmed_up |= samples is not None
+
+    def _learn(self, crew: Crew, samples: Arrays) -> None:
+        config, counters = self._config, self._counters
+        keys, size = samples.pop(KEYS), config.learning.batch_size
+        rate = learning_rate(config, counters.progress)
+        results = []
+        for start in range(0, len(keys), size):
+            batch = {name: rows[start : start + size] for name, rows in samples.items()}
+            results.append(self._trainer.update(batch, rate))
+            counters.updates += 1
+            if counters.updates % config.actor.weights_every == 0:
+                crew.publish(self.weights())
+            crew.attend()
+        losses, errors = zip(*results, strict=True)
+        if config.replay.priority_exponent:
+            crew.set_priorities(keys, torch.cat(errors).abs().cpu().numpy())
+        self._readings.add({"loss": torch.stack(losses).sum().item(), "samples": len(keys)})
+
+    def _count(self, crew: Crew) -> float:
+        """Bring the counters up to date, and return the share of the budget that is used."""
+        config, counters, news = self._config, self._counters, crew.take_news()
+        self._metrics.beat()
+        self._readings.add(news)
+        counters.seconds = time.monotonic() - self._clock_zero
+        counters.env_steps += int(news["steps"])
+        counters.episodes += int(news["episodes"])
+        unlearned = max(0.0, crew.debt()) / config.replay.samples_per_insert
+        share = counters.share_of_budget(config, unlearned)
+        counters.progress = max(counters.progress, min(share, 1.0))
+        return share
+
+    def weights(self) -> Weights:
+        """A copy of the network. Every publication and save starts here."""
+        arrays = self._trainer.network.weights()
+        if not all(np.isfinite(array).all() for array in arrays.values()):
+            raise RunError("the weights are no longer finite: resume with a lower --learning.rate")
+        return Weights(self._counters.updates, arrays, epsilon(self._config, self._counters))
+
+    def _write_line(self, **more: float) -> None:
+        line = self._readings.line() | more
+        line["epsilon"] = epsilon(self._config, self._counters)
+        line["learning_rate"] = learning_rate(self._config, self._counters.progress)
+        self._readings.latest.update(line)
+        self._journal.write(line)
+
+    def _record_validation(self, job: Validation) -> None:
+        self._job = None
+        scores = {f"eval_{name.removesuffix('_mean')}": n for name, n in job.scores.items()}
+        scores |= {"eval_updates": job.weights.version, "eval_env_steps": job.env_steps}
+        self._write_line(**scores)
+        if scores["eval_return"] >= self._best_return:
+            self._best_return = scores["eval_return"]
+            best = Checkpoint(self._config, {"network": job.weights.arrays}, scores)
+            save_checkpoint(checkpoint_path(self._folder.path, "best"), best)
+
+    def conclude(self, last: Validation) -> None:
+        """Record the validation of the final weights."""
+        self._counters.seconds = time.monotonic() - self._clock_zero
+        self._record_validation(last)
+        self.save()
+
+    def save(self) -> None:
+        self.weights()
+        state = {"counters": asdict(self._counters), "journal_bytes": self._journal.size}
+        latest = Checkpoint(self._config, self._trainer.save(), state)
+        save_checkpoint(checkpoint_path(self._folder.path, "latest"), latest)
+        self._saved_at = time.time()
+
+    def close(self) -> None:
+        self._journal.close()

@@ -1,0 +1,69 @@
+"""Losses as pure functions of tensors. A window is rows [batch, time, ...] from one world."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from common.config import LearningConfig
+from common.networks.base import Tensors, best_legal
+from common.networks.paper import PaperNetwork
+from common.networks.priority import PriorityNetwork
+
+
+class Loss(NamedTuple):
+    per_item: Tensor  # [batch]
+    td_error: Tensor  # [batch]
+
+
+class Lookahead(NamedTuple):
+    """The target is reward + discount * V(the window's row number `row`)."""
+
+    reward: Tensor
+    discount: Tensor
+    row: Tensor
+
+
+def n_step_lookahead(reward: Tensor, discount: Tensor, first: Tensor, gamma: float) -> Lookahead:
+    """Sum a window [batch, n + 1] up to its end, or its episode's last observation."""
+    taken = first[:, 1:].cumsum(1) == 0  # a row that a first row follows holds no step
+    after = torch.where(taken, gamma * discount[:, :-1].float(), 1.0).cumprod(1)
+    before = torch.nn.functional.pad(after[:, :-1], (1, 0), value=1.0)
+    return Lookahead((reward[:, :-1] * before * taken).sum(1), after[:, -1], taken.sum(1))
+
+
+@torch.no_grad()
+def td_target(target: PriorityNetwork | PaperNetwork, window: Tensors, gamma: float) -> Tensor:
+    ahead = n_step_lookahead(window["reward"], window["discount"], window["first"], gamma)
+    items = torch.arange(len(ahead.row), device=ahead.row.device)
+    later = {name: window[name][items, ahead.row] for name in ("observation", "alive", "mask")}
+    return ahead.reward + ahead.discount * target.value(later)
+
+
+def auxiliary_loss(maxima: Tensor, target: Tensor, kind: str) -> Tensor:
+    """The paper's pull on the micro-steps' maxima [batch, agent]. Type 1 is its Eq. 13."""
+    gaps = maxima - target.unsqueeze(1) if kind == "type1" else maxima.diff(dim=1)
+    return gaps.square().sum(1)
+
+
+def priority_loss(
+    network: PriorityNetwork, target: PriorityNetwork, window: Tensors, config: LearningConfig
+) -> Loss:
+    now = {name: rows[:, 0] for name, rows in window.items()}
+    error = td_target(target, window, config.gamma) - network(now)
+    return Loss(error.square(), error)
+
+
+def paper_loss(
+    network: PaperNetwork, target: PaperNetwork, window: Tensors, config: LearningConfig
+) -> Loss:
+    now = {name: rows[:, 0] for name, rows in window.items()}
+    goal, q = td_target(target, window, config.gamma), network(now)
+    error = goal - q[:, -1].gather(1, now["action"][:, -1:].long()).squeeze(1)
+    auxiliary = auxiliary_loss(best_legal(q, now["mask"]), goal, config.auxiliary_loss)
+    return Loss(error.square() + auxiliary, error)
+
+
+def importance_weights(probabilities: Tensor, exponent: float) -> Tensor:
+    weights = probabilities.pow(-exponent)
+    return weights / weights.mean()

@@ -1,0 +1,50 @@
+"""Where and on what a run executes. Unlike its config, these may differ at every start."""
+
+from pathlib import Path
+from typing import Self
+
+from pydantic import Field, model_validator
+
+from common.addresses import DEFAULT_LEARNER, Address
+from common.metrics_options import MetricsOptions
+
+
+class TrainOptions(MetricsOptions):
+    out: Path | None = Field(
+        None, description="The run folder; an existing run resumes. A new one in runs/ if unset."
+    )
+    actors: int | None = Field(
+        None,
+        ge=0,
+        le=1024,
+        description="Actors to start: if unset, half the usable cores up to 8, or none with "
+        "--replay.",
+    )
+    serial: bool = Field(
+        False, description="Act, replay and learn in one process; the default on one core."
+    )
+    device: str = Field(
+        "auto",
+        pattern=r"^(auto|cpu|cuda(:[0-9])?)$",
+        description="auto, cpu, cuda or cuda:N. auto takes CUDA when it is there.",
+    )
+    bind: Address | None = Field(
+        None,
+        description=f"Where actors reach the learner: if unset, a private socket, or "
+        f"{DEFAULT_LEARNER} with --replay.",
+    )
+    replay: Address | None = Field(
+        None, description="A replay server that runs apart, as the actors dial it too."
+    )
+
+    @property
+    def asks_for_processes(self) -> bool:
+        return any(option is not None for option in (self.actors, self.bind, self.replay))
+
+    @model_validator(mode="after")
+    def _check_together(self) -> Self:
+        if self.serial and self.asks_for_processes:
+            raise ValueError("--serial is one process, so it takes no --actors, --bind or --replay")
+        if self.actors == 0 and not (self.bind or self.replay):
+            raise ValueError("--actors 0 needs --bind, so that other actors can join")
+        return self

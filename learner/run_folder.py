@@ -1,0 +1,117 @@
+"""A run's folder: its config, its lock and its checkpoints."""
+
+import fcntl
+import itertools
+import os
+import platform
+import time
+import uuid
+from importlib import metadata
+from pathlib import Path
+from typing import Self
+
+from common.config import Config
+from common.config_files import RUN_TABLE, load_config, read_toml, to_toml
+from common.errors import InputError
+from common.policy_files import (
+    FORMAT,
+    Checkpoint,
+    check_format,
+    checkpoint_path,
+    load_checkpoint,
+    write_atomically,
+)
+from common.schema import flatten
+
+CONFIG_FILE, METRICS_FILE, ANIMATION_FILE = "config.toml", "metrics.jsonl", "episode.gif"
+
+# Changing one of these would make it another run.
+_FIXED = ("algo", "seed", "env.", "network.kind", "network.width")
+
+
+def new_run_path(name: str) -> Path:
+    """Claims a folder that no run has used."""
+    stem = f"{name}-{time.strftime('%Y%m%d-%H%M%S')}"
+    for number in itertools.count(1):
+        path = Path("runs", stem if number == 1 else f"{stem}-{number}")
+        try:
+            path.mkdir(parents=True)
+        except FileExistsError:
+            continue
+        break
+    return path
+
+
+def stored_config(path: Path) -> Config | None:
+    """The config of the run in a folder, if there is one."""
+    return load_config(str(path / CONFIG_FILE)) if _stored_id(path) else None
+
+
+def _stored_id(path: Path) -> str | None:
+    file = path / CONFIG_FILE
+    record = read_toml(file).get(RUN_TABLE) if file.exists() else None
+    if isinstance(record, dict) and "id" in record:
+        check_format(record.get("format"), file)
+        return str(record["id"])
+    for other in (file, path / METRICS_FILE, checkpoint_path(path, "latest")):
+        if other.exists():
+            raise InputError(
+                f"{path} has a {other.name} but no run's {CONFIG_FILE}; choose another"
+            )
+    return None
+
+
+def _check_same_run(path: Path, stored: Config, asked: Config) -> None:
+    old, new = flatten(stored.model_dump()), flatten(asked.model_dump())
+    for key in old:
+        if key.startswith(_FIXED) and old[key] != new[key]:
+            detail = "" if key == "env.map" else f" ({old[key]}, not {new[key]})"
+            raise InputError(
+                f"{path} holds a run with another {key}{detail}: "
+                "give --out alone to resume it, or choose a new folder"
+            )
+
+
+class RunFolder:
+    """Opens or creates a run, and keeps other learners out of it meanwhile."""
+
+    def __init__(self, path: Path, config: Config) -> None:
+        self.path, self.config = path, config
+
+    def __enter__(self) -> Self:
+        try:
+            self.path.mkdir(parents=True, exist_ok=True)
+            self._lock = os.open(self.path, os.O_RDONLY)
+        except OSError as error:
+            raise InputError(f"--out {self.path}: {error.strerror}") from None
+        try:
+            self._open()
+        except BaseException:
+            self.__exit__()
+            raise
+        return self
+
+    def _open(self) -> None:
+        try:
+            fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise InputError(f"{self.path} is in use by another learner") from None
+        self.id = _stored_id(self.path) or uuid.uuid4().hex
+        self.latest = self.checkpoint("latest")
+        if self.latest:
+            _check_same_run(self.path, self.latest.config, self.config)
+        elif checkpoint_path(self.path, "best").exists():
+            raise InputError(f"{self.path} has lost its latest checkpoint, so it cannot resume")
+
+    def checkpoint(self, which: str) -> Checkpoint | None:
+        path = checkpoint_path(self.path, which)
+        return load_checkpoint(path) if path.exists() else None
+
+    def write_config(self) -> None:
+        versions = {name: metadata.version(name) for name in ("pcrl", "torch", "numpy", "numba")}
+        record = {"format": FORMAT, "id": self.id, "python": platform.python_version(), **versions}
+        text = to_toml(self.config, **{RUN_TABLE: record})
+        write_atomically(self.path / CONFIG_FILE, text.encode())
+
+    def __exit__(self, *_: object) -> None:
+        os.close(self._lock)

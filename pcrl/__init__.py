@@ -1,0 +1,1 @@
+"""The front door: the `pcrl` command."""

@@ -1,0 +1,33 @@
+"""The `pcrl` command, which hands over to one of its subcommands."""
+
+from importlib import import_module
+
+from common.errors import InputError, near_match
+from common.process import run_command
+
+# Each is imported only when it is asked for: its module, its function and its help.
+_COMMANDS = {
+    "train": ("learner.command", "train", "train a team; the same as python -m learner"),
+    "eval": ("pcrl.evaluate", "evaluate", "score a run or a baseline, and animate it"),
+    "presets": ("pcrl.presets", "presets", "list the presets, or print one as TOML"),
+}
+
+
+def _dispatch(arguments: list[str]) -> int:
+    name = arguments[0] if arguments else "--help"
+    if name in ("-h", "--help"):
+        print("usage: pcrl COMMAND [--help] ...\n\nCooperative multi-agent RL.\n")
+        for command, (*_, purpose) in _COMMANDS.items():
+            print(f"  {command:9}{purpose}")
+        return 0
+    if name == "--version":
+        print("pcrl", import_module("importlib.metadata").version("pcrl"))
+        return 0
+    if name not in _COMMANDS:
+        raise InputError(f"unknown command {name}{near_match(name, _COMMANDS)}")
+    module, function, _ = _COMMANDS[name]
+    return getattr(import_module(module), function)(arguments[1:], f"pcrl {name}")
+
+
+def main() -> None:
+    run_command("pcrl", _dispatch)

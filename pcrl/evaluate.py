@@ -1,0 +1,97 @@
+"""pcrl eval"""
+
+import json
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import Field
+
+from common.config import EnvConfig
+from common.config_files import PRESETS, load_config, overlay
+from common.errors import InputError
+from common.flags import CommandLine, take
+from common.schema import Settings, validate
+
+
+class EvalOptions(Settings):
+    episodes: int = Field(100, ge=1, le=1_000_000, description="Episodes to play.")
+    seed: int = Field(0, ge=0, description="Picks the episodes; none is ever trained on.")
+    checkpoint: Literal["latest", "best"] = Field(
+        "latest", description="The run's last weights, or those that validated best."
+    )
+    baseline: str | None = Field(
+        None,
+        description="Play random, nearest, greedy or untrained (the network at its first "
+        "weights) instead of a run's checkpoint.",
+    )
+    video: Path | None = Field(None, description="Write the first episode to this GIF.")
+    trace: bool = Field(False, description="Add the first episode's Q values and actions.")
+    as_json: bool = Field(False, alias="json", description="Print one JSON object.")
+
+
+def evaluate(arguments: list[str], program: str) -> int:
+    command = CommandLine(program, "Play greedy episodes, and report their steps and returns.")
+    command.add_argument(
+        "source", metavar="RUN", help="a run folder; with --baseline, a preset or TOML file too"
+    )
+    command.add_settings("options", EvalOptions)
+    command.add_settings("changes to the run's environment", EnvConfig, "env.", defaults=False)
+    changes = command.given(arguments)
+    source = changes.pop("source")
+    options = validate(EvalOptions, take(changes, EvalOptions))
+    _check(source, options)
+
+    import torch
+    from rich.console import Console
+
+    from actors.animation import record_episode, write_gif
+    from actors.evaluation import Evaluation, evaluation_seeds, network_player
+    from actors.scoreboard import network_label, print_scoreboard
+    from actors.tasks import build_task
+    from common.networks import build_network
+    from common.policy_files import checkpoint_path, load_checkpoint
+    from pcrl.trace import print_trace, trace_episode
+
+    torch.set_num_threads(1)  # micro-steps are too small to share out
+    checkpoint = None
+    if Path(source).is_dir() and not (options.baseline and source in PRESETS):
+        checkpoint = load_checkpoint(checkpoint_path(Path(source), options.checkpoint))
+    config = overlay(checkpoint.config if checkpoint else load_config(source), changes)
+    task = build_task(config)
+    result: dict[str, Any] = {"policy": options.baseline or network_label(config)}
+    if options.baseline in (None, "untrained"):
+        weights = checkpoint.parts["network"] if checkpoint and not options.baseline else None
+        network = build_network(config, task.observer(1).spec, weights)
+        player = network_player(task, network)
+        if options.trace:
+            result["trace"] = trace_episode(task, network, options.seed)
+    else:
+        player = task.baseline(str(options.baseline), options.seed)
+
+    scores = Evaluation(task, player, evaluation_seeds(options.episodes, options.seed)).finish()
+    if options.as_json:
+        print(json.dumps(scores | {"unreachable_cells": task.floor.unreachable_cells} | result))
+    else:
+        console = Console(markup=False, highlight=False)
+        if options.trace:
+            print_trace(console, result["trace"])
+        print_scoreboard(console, task, {result["policy"]: scores})
+    if options.video:
+        write_gif(record_episode(task, player, options.seed), options.video)
+    return 0
+
+
+def _check(source: str, options: EvalOptions) -> None:
+    """Refuse at once what would otherwise fail after the episodes."""
+    if not options.baseline and not Path(source).is_dir():
+        hint = "; to score a preset, give --baseline" if source in PRESETS else ""
+        raise InputError(f"{source}: no such run folder{hint}")
+    if options.trace and options.baseline not in (None, "untrained"):
+        raise InputError(f"--trace needs a network, and {options.baseline} has none")
+    if options.video:
+        if options.video.suffix.lower() != ".gif" or options.video.is_dir():
+            raise InputError(f"--video {options.video}: should name a .gif file")
+        try:
+            options.video.parent.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise InputError(f"--video {options.video}: {error.strerror}") from None

@@ -1,0 +1,1 @@
+"""Keeps experience and hands out batches. Knows arrays, never algorithms."""

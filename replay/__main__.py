@@ -1,0 +1,35 @@
+"""python -m replay"""
+
+from pydantic import ByteSize, Field
+
+from common.addresses import DEFAULT_REPLAY, Address
+from common.flags import CommandLine
+from common.metrics_options import MetricsOptions
+from common.process import deferred_signals, log, run_command
+from common.schema import validate
+
+
+class ReplayOptions(MetricsOptions):
+    bind: Address = Field(DEFAULT_REPLAY, description="Where the learner and actors reach it.")
+    memory: ByteSize = Field("2GiB", validate_default=True, description="The table's byte budget.")
+
+
+def serve(arguments: list[str]) -> int:
+    command = CommandLine("python -m replay", "Keep experience, and hand out batches of it.")
+    command.add_settings("options", ReplayOptions)
+    options = validate(ReplayOptions, command.given(arguments))
+
+    from common.metrics import Metrics
+    from replay.server import ReplayServer
+
+    with deferred_signals() as stop:
+        metrics = Metrics("replay")
+        server = ReplayServer(options.bind, options.memory, metrics)
+        metrics.serve(options)
+        log.info("listening on %s", options.bind)
+        server.serve(stop)
+    return stop.status
+
+
+if __name__ == "__main__":
+    run_command("replay", serve)

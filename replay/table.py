@@ -1,0 +1,113 @@
+"""A ring of chunks under a byte budget, sampled as windows by priority."""
+
+import math
+from collections import Counter
+from collections.abc import Mapping
+
+import numpy as np
+
+from common.errors import InputError
+from common.specs import Arrays
+from common.wire import WireError
+from replay.limiter import RateLimiter
+from replay.plan import KEYS, PROBABILITIES, STARTS, TablePlan
+from replay.sum_tree import SumTree
+
+# Keeps a window whose error was zero within reach.
+_LEAST_PRIORITY = 1e-4
+
+
+def _chunk_bytes(plan: TablePlan) -> int:
+    return plan.chunk_rows * plan.row_bytes + plan.chunk_steps * SumTree.BYTES_PER_LEAF
+
+
+def chunks_within(plan: TablePlan, budget: int) -> int:
+    """How many chunks a table of this plan holds."""
+    if budget < _chunk_bytes(plan):
+        raise InputError(
+            f"a replay memory of {budget} bytes cannot hold one chunk of {_chunk_bytes(plan)}"
+        )
+    return min(budget // _chunk_bytes(plan), math.ceil(plan.capacity / plan.chunk_steps))
+
+
+class Table:
+    """A window's key is the number of starts stored before it, so no key is used twice."""
+
+    def __init__(self, plan: TablePlan, budget: int) -> None:
+        self.plan = plan
+        self.limiter = RateLimiter(plan.samples_per_insert, plan.warm_up, plan.slack)
+        self.tallies: Counter[str] = Counter()  # sums of the numbers that came with inserts
+        self._chunks = chunks_within(plan, budget)
+        self._slots = self._chunks * plan.chunk_steps
+        self._columns = {
+            name: spec.zeros(self._chunks * plan.chunk_rows) for name, spec in plan.columns.items()
+        }
+        self._tree = SumTree(self._slots)
+        self._next_key = 0
+        self._new_weight = 1.0
+        self._rng = np.random.default_rng(plan.seed)
+
+    @property
+    def stored_steps(self) -> int:
+        return min(self._next_key, self._slots)
+
+    @property
+    def stored_bytes(self) -> int:
+        return self.stored_steps // self.plan.chunk_steps * _chunk_bytes(self.plan)
+
+    def insert(self, chunks: Arrays, tallies: Mapping[str, float]) -> None:
+        """Store columns [chunk, row, ...]. STARTS [chunk, step] marks where windows may start."""
+        self._check(chunks)
+        self.limiter.inserted += int(np.count_nonzero(chunks[STARTS]))
+        self.tallies.update(tallies)
+        # Chunks without a start would only push out those with one.
+        useful = np.flatnonzero(chunks[STARTS].any(axis=1))[-self._chunks :]
+        if len(useful) < len(chunks[STARTS]):
+            chunks = {name: array[useful] for name, array in chunks.items()}
+        keys = self._next_key + np.arange(chunks[STARTS].size)
+        slots = keys % self._slots
+        places = slots[:: self.plan.chunk_steps] // self.plan.chunk_steps
+        for name, column in self._columns.items():
+            by_chunk = column.reshape(self._chunks, self.plan.chunk_rows, *column.shape[1:])
+            by_chunk[places] = chunks[name]
+        self._tree.set(slots, chunks[STARTS].ravel() * self._new_weight)
+        self._next_key += len(keys)
+
+    def _check(self, chunks: Arrays) -> None:
+        starts = chunks.get(STARTS)
+        count = len(starts) if starts is not None and starts.ndim else 0
+        expected = {STARTS: ("bool", (count, self.plan.chunk_steps))} | {
+            name: (spec.dtype, (count, self.plan.chunk_rows, *spec.shape))
+            for name, spec in self.plan.columns.items()
+        }
+        found = {name: (array.dtype.name, array.shape) for name, array in chunks.items()}
+        for name in expected | found:
+            if expected.get(name) != found.get(name):
+                raise WireError(f"column {name} is {found.get(name)}, not {expected.get(name)}")
+
+    def sample(self, count: int) -> Arrays:
+        """Columns [sample, window, ...], with KEYS and the PROBABILITIES of each draw."""
+        slots = self._tree.find(self._rng.random(count))
+        chunk, step = np.divmod(slots, self.plan.chunk_steps)
+        rows = (chunk * self.plan.chunk_rows + step)[:, None] + np.arange(self.plan.window)
+        batch = {name: column.take(rows, axis=0) for name, column in self._columns.items()}
+        newest = self._next_key - 1
+        batch[KEYS] = newest - (newest - slots) % self._slots
+        batch[PROBABILITIES] = (self._tree.weights[slots] / self._tree.total).astype(np.float32)
+        self.limiter.sampled += count
+        return batch
+
+    def set_priorities(self, keys: np.ndarray, priorities: np.ndarray) -> None:
+        """Ignores keys whose rows were overwritten, and priorities that are not finite."""
+        slots = keys % self._slots
+        stored = (keys >= self._next_key - self.stored_steps) & (keys < self._next_key)
+        keep = stored & np.isfinite(priorities) & (self._tree.weights[slots] > 0)
+        if keep.any():
+            kept = np.abs(priorities[keep], dtype=np.float64) + _LEAST_PRIORITY
+            weights = kept**self.plan.priority_exponent
+            self._tree.set(slots[keep], weights)
+            # New windows rank with the worst recent errors; the all-time worst would swamp them.
+            self._new_weight = float(weights.max())
+
+    def totals(self) -> dict[str, float]:
+        return {**self.tallies, "steps": self.limiter.inserted}
