@@ -8,6 +8,7 @@ from common.config import ExploreConfig
 class Exploration:
     def __init__(self, config: ExploreConfig, worlds: int, rng: np.random.Generator) -> None:
         self.epsilon = config.start
+        self.tie_tolerance = config.tie_tolerance
         self._whole_team = config.unit == "team"
         self._ladder = np.geomspace(1, config.ladder, worlds)
         self._rng = rng

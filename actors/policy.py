@@ -63,7 +63,8 @@ class Policy:
     ) -> Decision:
         self._memory[first] = 0
         inputs = self._observer.observe(raw, first) | {"memory": self._memory.copy()}
-        turns = _Turns(self._observer, inputs["alive"], self._network.tie_tolerance, explore)
+        tolerance = (explore or self._network).tie_tolerance
+        turns = _Turns(self._observer, inputs["alive"], tolerance, explore)
         tensors = {name: torch.from_numpy(array) for name, array in inputs.items()}
         self._memory[:] = self._network.decide(tensors, turns).numpy()
         actions = np.zeros(turns.actions.shape, np.int64)

@@ -60,7 +60,7 @@ class LearningConfig(Settings):
         "shaped",
         description="Train on the environment's shaped reward, or on the score that is reported.",
     )
-    gamma: float = Field(0.8, ge=0, le=1, description="The discount per step.")
+    gamma: float = Field(0.9, ge=0, le=1, description="The discount per step.")
     n_step: int = Field(1, ge=1, le=64, description="Steps of reward in a target.")
     batch_size: int = Field(128, ge=1, le=65536, description="Samples in an update.")
     rate: float = Field(2e-3, gt=0, le=1, description="Adam's learning rate at the start.")
@@ -73,6 +73,9 @@ class LearningConfig(Settings):
     max_gradient_norm: float = Field(
         10.0, ge=0, description="Gradients are clipped to this norm; 0 turns clipping off."
     )
+    precision: Literal["auto", "float32"] = Field(
+        "auto", description="auto computes hidden layers in bfloat16 where the hardware has it."
+    )
     auxiliary_loss: Literal["type1", "type2"] = Field(
         "type1",
         description="For the paper's network. type1 pulls each micro-step's maximum to the "
@@ -81,16 +84,22 @@ class LearningConfig(Settings):
 
 
 class ExploreConfig(Settings):
-    start: float = Field(0.5, ge=0, le=1, description="Epsilon at the start.")
+    start: float = Field(0.3, ge=0, le=1, description="Epsilon at the start.")
     end: float = Field(0.1, ge=0, le=1, description="Epsilon when the budget is spent.")
     ladder: float = Field(
-        0.05,
+        0.2,
         gt=0,
         le=1,
         description="An actor's worlds range geometrically from epsilon down to this share of it.",
     )
     unit: Literal["micro-step", "team"] = Field(
         "micro-step", description="Whether epsilon replaces one agent's action or all at once."
+    )
+    tie_tolerance: float = Field(
+        1e-4,
+        ge=0,
+        description="Takes the place of network.tie_tolerance while collecting. Values can drift "
+        "upwards by this much a step, since an action that only just leads is seldom tried.",
     )
     episode_decay: float | None = Field(
         None,
@@ -110,7 +119,7 @@ class ReplayConfig(Settings):
     )
     warm_up: int = Field(2000, ge=0, le=10**12, description="Steps gathered before any update.")
     samples_per_insert: float = Field(
-        2.0, ge=0.01, le=1000, description="Samples trained on for each step gathered."
+        4.0, ge=0.01, le=1000, description="Samples trained on for each step gathered."
     )
     priority_exponent: float = Field(
         0.5, ge=0, le=1, description="Sampling follows the error to this power; 0 is uniform."

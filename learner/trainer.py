@@ -25,10 +25,18 @@ def choose_device(name: str) -> torch.device:
     return device
 
 
+def _has_bfloat16(device: torch.device) -> bool:
+    """In hardware; emulation would be slower than float32."""
+    if device.type == "cuda":
+        return torch.cuda.get_device_capability(device) >= (8, 0)
+    return torch.cpu._is_avx512_bf16_supported()
+
+
 class Trainer:
     def __init__(self, config: Config, spec: InputSpec, device: torch.device) -> None:
         self._config = config
         self._device = device
+        self._bfloat16 = config.learning.precision == "auto" and _has_bfloat16(device)
         self._loss = LOSSES[config.network.kind]
         self.network = build_network(config, spec).to(device)
         self._target = copy.deepcopy(self.network).requires_grad_(False)
@@ -42,7 +50,8 @@ class Trainer:
         window = {name: torch.from_numpy(rows).to(self._device) for name, rows in batch.items()}
         exponent = self._config.replay.importance_exponent
         weights = importance_weights(window.pop(PROBABILITIES), exponent)
-        result = self._loss(self.network, self._target, window, learning)
+        with torch.autocast(self._device.type, torch.bfloat16, enabled=self._bfloat16):
+            result = self._loss(self.network, self._target, window, learning)
         loss = (result.per_item * weights).mean()
         self._optimizer.zero_grad()
         loss.backward()

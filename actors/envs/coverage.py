@@ -1,7 +1,5 @@
 """Multi-robot coverage: robots move at once, may share a cell, and stay put against a wall."""
 
-import os
-
 import numba
 import numpy as np
 
@@ -12,8 +10,11 @@ from actors.envs.search import Search, destination, flood, forget, new_search, o
 from common.specs import Arrays
 
 STEP_COST = 0.5
-SPLIT_COST = float(os.environ.get("X_SPLIT", 0))
-EDGE_COST = float(os.environ.get("X_EDGE", 0))
+
+# The shaped reward, per robot. A move that covers nothing while cells remain costs 1.
+SHAPED_STEP_COST = 0.2  # the part of that which a robot with nothing left to do still pays
+SPLIT_COST = 0.5  # for each piece that the uncovered area gains, since each needs a trip back
+EDGE_COST = 0.15  # for each uncovered neighbour of a covered cell: edges should go first
 
 
 class Coverage:
@@ -53,13 +54,15 @@ class Coverage:
             self._search, self._positions, self._uncovered, actions, active, self._slip,
             self._streams,
         )  # fmt: skip
+        robots = self.floor.robots
+        spare = robots - np.minimum(self._remaining, robots)
+        gain = covered + (1 - SHAPED_STEP_COST) * spare - SPLIT_COST * splits - EDGE_COST * edges
         self._remaining -= covered
         self._steps += active
         terminated = active & (self._remaining == 0)
         return Outcome(
-            reward=covered - STEP_COST * active,
-            shaped_reward=(covered - SPLIT_COST * splits - EDGE_COST * edges) / self.floor.robots
-            - active,
+            reward=active * (covered - STEP_COST),
+            shaped_reward=active * (gain / robots - 1),
             terminated=terminated,
             truncated=active & ~terminated & (self._steps >= self.floor.time_limit),
         )
@@ -117,7 +120,7 @@ def _move(
     slip: float,
     streams: np.ndarray,
 ) -> np.ndarray:
-    """Move the robots. Returns, per world, the cells covered and the pieces gained."""
+    """Move the robots. Returns [3, world]: cells covered, pieces gained and edges above two."""
     changes = np.zeros((3, len(positions)), np.int64)
     for world in range(len(positions)):
         if not active[world]:

@@ -19,9 +19,11 @@ class Nearest:
 
 
 class Greedy:
-    """In priority order, each robot claims the nearest cell that no earlier robot has claimed.
+    """In priority order, each robot enters an uncovered cell that no earlier robot is entering.
 
-    Among equally near cells it takes the one with the fewest uncovered neighbours.
+    With none beside it, it heads for the nearest in its own region (the cells that are nearer
+    to it than to any other robot), or else anywhere. Among equally near cells it takes the
+    one with the fewest uncovered neighbours.
     """
 
     def __init__(self, floor: Floor) -> None:
@@ -54,15 +56,15 @@ def _nearest(
 
 @numba.njit(cache=True)
 def _tightest_nearest(search: Search, robot: np.ndarray, wanted: np.ndarray) -> tuple[int, int]:
-    """The nearest wanted cell with the fewest wanted neighbours and the way there; or -1."""
+    """The distance and moves to the nearest wanted cell with the fewest wanted neighbours."""
     reached = flood(search, robot, wanted, 1)
-    target, fewest, moves = -1, 5, 0
+    distance, fewest, moves = 0, 5, 0
     for cell in search.queue[1:reached]:
         if wanted[cell] and open_neighbours(wanted, cell, search.offsets) < fewest:
             fewest = open_neighbours(wanted, cell, search.offsets)
-            target, moves = cell, search.first_moves[cell]
+            distance, moves = search.distance[cell], search.first_moves[cell]
     forget(search, reached)
-    return target, moves
+    return distance, moves
 
 
 @numba.njit(cache=True)
@@ -76,12 +78,16 @@ def _greedy(
     actions = np.zeros(positions.shape, np.int64)
     for world in np.flatnonzero(remaining):
         unclaimed = uncovered[world].copy()
+        forget(search, flood(search, positions[world], unclaimed, remaining[world]))
+        owner = search.owner.copy()
         for robot in order[world]:
             position = positions[world, robot : robot + 1]
-            target, moves = _tightest_nearest(search, position, unclaimed)
-            if target >= 0:
-                unclaimed[target] = 0
-            else:  # all are claimed, but the claimant may slip
+            distance, moves = _tightest_nearest(search, position, unclaimed)
+            if distance > 1:
+                own = unclaimed * (owner == robot)
+                moves = _tightest_nearest(search, position, own)[1] if own.any() else moves
+            elif distance == 0:  # all are claimed, but a claimant may slip
                 _, moves = nearest_wanted(search, position, uncovered[world])
             actions[world, robot] = _first_move(moves)
+            unclaimed[position[0] + search.offsets[actions[world, robot]]] = 0
     return actions

@@ -44,8 +44,8 @@ def destination(walls: np.ndarray, cell: int, offset: int) -> int:
 def flood(search: Search, robots: np.ndarray, wanted: np.ndarray, enough: int) -> int:
     """Spread from the robots until `enough` wanted cells, and all as near, are reached.
 
-    Returns how many cells were reached. They stand in `queue`, nearest first, and
-    their entries hold until the caller calls `forget`.
+    Returns how many cells were reached. They stand in `queue`, nearest first.
+    The caller must `forget` them, which clears their first moves, before the next search.
     """
     walls, offsets, queue, first_moves, distance, owner = search
     reached = 0

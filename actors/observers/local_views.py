@@ -118,9 +118,10 @@ def _coarse_crops(uncovered: np.ndarray, positions: np.ndarray, out: np.ndarray)
             sums[row + 1, column + 1] = sums[row, column + 1] + along
     reach = _BLOCKS * _BLOCK_SIDE // 2
     for turn, cell in enumerate(positions):
+        row, column = divmod(cell, width)
         for block in range(_BLOCKS**2):
-            top = cell // width - reach + block // _BLOCKS * _BLOCK_SIDE
-            left = cell % width - reach + block % _BLOCKS * _BLOCK_SIDE
+            top = row - reach + block // _BLOCKS * _BLOCK_SIDE
+            left = column - reach + block % _BLOCKS * _BLOCK_SIDE
             top, bottom = min(max(top, 0), height), min(max(top + _BLOCK_SIDE, 0), height)
             left, right = min(max(left, 0), width), min(max(left + _BLOCK_SIDE, 0), width)
             count = sums[bottom, right] - sums[top, right] - sums[bottom, left] + sums[top, left]

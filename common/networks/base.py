@@ -43,8 +43,19 @@ class TeamNetwork(nn.Module):
         self.load_state_dict({name: torch.tensor(value) for name, value in weights.items()})
 
 
+class ExactLinear(nn.Linear):
+    """Stays in float32 under autocast: Q values differ by less than bfloat16 can tell."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        with torch.autocast(input.device.type, enabled=False):
+            return super().forward(input.float())
+
+
 def as_float(inputs: Tensor) -> Tensor:
-    return inputs.float().mul_(1 / 255) if inputs.dtype == torch.uint8 else inputs.float()
+    """In the precision that the first layer will compute in, to save a second conversion."""
+    device = inputs.device.type
+    dtype = torch.get_autocast_dtype(device) if torch.is_autocast_enabled(device) else torch.float32
+    return inputs.to(dtype).mul_(1 / 256) if inputs.dtype == torch.uint8 else inputs.to(dtype)
 
 
 def previous_actions(action: Tensor, actions: int) -> Tensor:

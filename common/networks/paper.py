@@ -7,6 +7,7 @@ from torch import Tensor, nn
 
 from common.config import NetworkConfig
 from common.networks.base import (
+    ExactLinear,
     TeamNetwork,
     Tensors,
     Turns,
@@ -22,7 +23,7 @@ class PaperNetwork(TeamNetwork):
         super().__init__(spec, config)
         self.encoder = nn.Sequential(nn.Flatten(1), nn.Linear(spec.observation.size, config.width))
         self.lstm = nn.LSTMCell(spec.actions, config.width)
-        self.head = nn.Linear(config.width, spec.actions)
+        self.head = ExactLinear(config.width, spec.actions)
 
     def _unroll(self, inputs: Tensors, pick: Callable[[int, Tensor], Tensor]) -> Tensor:
         """Q [batch, agent, action], where each micro-step reads the action picked before it."""

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 
 from common.config import NetworkConfig
 from common.networks.base import (
+    ExactLinear,
     TeamNetwork,
     Tensors,
     Turns,
@@ -27,16 +28,17 @@ class PriorityNetwork(TeamNetwork):
         self.encoder = nn.Sequential(
             nn.Flatten(2),
             nn.Linear(spec.observation.size // spec.agents, width),
-            nn.ReLU(inplace=True),
+            nn.LayerNorm(width),
+            nn.ReLU(),
             nn.Linear(width, half),
-            nn.ReLU(inplace=True),
+            nn.ReLU(),
         )
-        self.value_head = nn.Sequential(nn.Linear(half, half), nn.ReLU(), nn.Linear(half, 1))
+        self.value_head = nn.Sequential(nn.Linear(half, half), nn.ReLU(), ExactLinear(half, 1))
         self.first_state = nn.Sequential(nn.Linear(half, carried), nn.Tanh())
         self.step_input = nn.Linear(half + spec.view.size + spec.actions, width)
         self.gates = nn.Linear(width, 2 * carried)
         self.advantage_head = nn.Sequential(
-            nn.Linear(width + carried, half), nn.ReLU(inplace=True), nn.Linear(half, spec.actions)
+            nn.Linear(width + carried, half), nn.ReLU(), ExactLinear(half, spec.actions)
         )
 
     def _encode(self, inputs: Tensors) -> tuple[Tensor, Tensor, Tensor]:
@@ -50,8 +52,8 @@ class PriorityNetwork(TeamNetwork):
         self, state: Tensor, features: Tensor, view: Tensor, previous: Tensor, alive: Tensor
     ) -> tuple[Tensor, Tensor]:
         """Advantages [batch, agent, action] for a run of agents, and the state after them."""
-        joined = torch.cat([features, as_float(view).flatten(2), previous], -1)
-        hidden = self.step_input(joined).relu_()
+        joined = torch.cat([features, as_float(view).flatten(2), previous.to(features)], -1)
+        hidden = self.step_input(joined).relu()
         # The gates read the input alone (a minimal GRU), so one product serves all agents.
         gate, candidate = self.gates(hidden).chunk(2, -1)
         gate = gate.sigmoid() * alive.unsqueeze(-1)

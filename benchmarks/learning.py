@@ -1,0 +1,86 @@
+"""Trains each coverage task on three seeds, and scores the last checkpoint beside baselines."""
+
+import argparse
+import json
+import tempfile
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from records import RESULTS, Record, measured, pcrl, timed_training
+
+SEEDS = (0, 1, 2)
+EVALUATION = ("--seed", 1000, "--episodes", 1000, "--json")
+
+# The exact values of the paper's Table 1: [state][micro-step][action].
+TABLE_1 = [
+    [[6, 6, 5.5, 5.5], [5.5, 6, 5.5, 5.5]],
+    [[4.5, 4.5, 3.5, 4], [4.5, 4.5, 4, 3.5]],
+    [[2.5, 3, 2, 2.5], [2, 3, 2.5, 2]],
+    [[1, 1.5, 0.5, 0.5], [0.5, 1, 1.5, 0.5]],
+]
+
+
+def train(task: list[object], budget: list[object], seed: int) -> Record:
+    with tempfile.TemporaryDirectory() as folder:
+        run = Path(folder)
+        record, lines = timed_training(run, *task, *budget, "--seed", seed)
+        record["validations"] = [
+            (round(line["seconds"]), round(line["eval_steps"], 2))
+            for line in lines
+            if "eval_steps" in line
+        ]
+        record |= json.loads(pcrl("eval", run, *EVALUATION))
+        if task == ["table-1"]:
+            trace = json.loads(pcrl("eval", run, "--trace", "--json"))["trace"]
+            record["actions"] = [step["actions"] for step in trace]
+            record["worst_q_error"] = np.abs(
+                np.subtract([s["q"] for s in trace[:4]], TABLE_1)
+            ).max()
+        untrained = json.loads(pcrl("eval", run, "--baseline", "untrained", *EVALUATION))
+    return record | {"untrained_steps_mean": untrained["steps_mean"]}
+
+
+def baseline(task: list[object], name: str) -> Record:
+    return json.loads(pcrl("eval", *task, "--baseline", name, *EVALUATION))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--maps", type=Path, help="a folder with MovingAI's random-32-32-10.map")
+    parser.add_argument("--results", type=Path, default=RESULTS / "learning.jsonl")
+    options = parser.parse_args()
+    cases: dict[str, tuple[list[object], list[object]]] = {
+        "table-1": (["table-1"], []),
+        "fleet-18": (["fleet-18"], []),
+        "fleet-18, slip 0.3": (["fleet-18", "--env.slip", 0.3], ["--max-seconds", 170]),
+        "open-10": (["open-10"], []),
+    }
+    if options.maps:
+        floor = ["--env.map", options.maps / "random-32-32-10.map", "--env.robots", 8]
+        cases["random-32-32-10, 8 robots"] = (["fleet-18", *floor], ["--max-seconds", 300])
+
+    print("| Task | Seconds | PCRL, each seed | Completed | Untrained | greedy | nearest | Bound |")
+    for case, (task, budget) in cases.items():
+        runs = [
+            measured(options.results, f"{case}: seed {seed}", partial(train, task, budget, seed))
+            for seed in SEEDS
+        ]
+        others = [
+            measured(options.results, f"{case}: {name}", partial(baseline, task, name))
+            for name in ("greedy", "nearest")
+        ]
+        cells = [
+            case,
+            f"{max(run['command_seconds'] for run in runs):.0f}",
+            ", ".join(f"{run['steps_mean']:.2f} ± {run['steps_std']:.1f}" for run in runs),
+            f"{min(run['completed'] for run in runs):.1%}",
+            ", ".join(f"{run['untrained_steps_mean']:.1f}" for run in runs),
+            *(f"{other['steps_mean']:.2f} ± {other['steps_std']:.1f}" for other in others),
+            f"{runs[0]['lower_bound']:.1f}",
+        ]
+        print("|", " | ".join(cells), "|", flush=True)
+
+
+if __name__ == "__main__":
+    main()

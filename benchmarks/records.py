@@ -1,0 +1,54 @@
+"""Keeps each benchmark run as a line of JSON, so that an interrupted benchmark goes on."""
+
+import json
+import os
+import platform
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+Record = dict[str, Any]
+RESULTS = Path(__file__).parent / "results"
+
+
+def _hardware() -> Record:
+    lines = Path("/proc/cpuinfo").read_text().splitlines()
+    model = next((line.partition(": ")[2] for line in lines if "model name" in line), "")
+    return {
+        "cpu": model or platform.machine(),
+        "cores": len(os.sched_getaffinity(0)),
+        "python": platform.python_version(),
+        "torch": metadata.version("torch"),
+    }
+
+
+def measured(file: Path, name: str, measure: Callable[[], Record]) -> Record:
+    """The record of this name in the file; measured and added first if it is not there."""
+    file.parent.mkdir(parents=True, exist_ok=True)
+    file.touch()
+    for line in file.read_text().splitlines():
+        if (record := json.loads(line))["name"] == name:
+            return record
+    record = {"name": name, **measure(), "hardware": _hardware()}
+    with file.open("a") as lines:
+        lines.write(json.dumps(record) + "\n")
+    return record
+
+
+def pcrl(*arguments: object) -> str:
+    command = [sys.executable, "-m", "pcrl", *map(str, arguments)]
+    return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
+
+
+def timed_training(run: Path, *arguments: object) -> tuple[Record, list[Record]]:
+    """What the whole command took, start-up and summary included, and its metrics lines."""
+    began = time.monotonic()
+    pcrl("train", *arguments, "--out", run)
+    seconds = time.monotonic() - began
+    lines = [json.loads(line) for line in (run / "metrics.jsonl").read_text().splitlines()]
+    totals = {key: lines[-1][key] for key in ("env_steps", "updates", "wait_share")}
+    return {"command_seconds": round(seconds, 1), **totals}, lines

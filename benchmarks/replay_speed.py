@@ -1,0 +1,138 @@
+"""Prioritized inserts and samples over loopback tcp, with server and client on one core."""
+
+import argparse
+import json
+import os
+import socket
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from records import RESULTS, Record, measured
+
+from common.metrics import Refusals
+from common.transport import Link, wait
+from replay.client import Reader, Writer
+from replay.plan import KEYS, STARTS, TablePlan
+
+ITEM_BYTES = (400, 6000)
+CAPACITY, BATCH, SECONDS = 100_000, 256, 3.0
+# As in training: an insert of 1,024 steps, and four batches in a request.
+WORLDS, CHUNK_STEPS, REQUEST = 128, 8, 4 * BATCH
+
+
+def per_second(work: Callable[[], int], warm_up: int = 0) -> float:
+    while warm_up > 0:
+        warm_up -= work()
+    began, count = time.perf_counter(), 0
+    while (seconds := time.perf_counter() - began) < SECONDS:
+        count += work()
+    return count / seconds
+
+
+def ours(item_bytes: int) -> Record:
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        address = f"tcp://127.0.0.1:{probe.getsockname()[1]}"
+    plan = TablePlan.model_validate(
+        {
+            "columns": {"item": ("uint8", (item_bytes,))},
+            "chunk_steps": CHUNK_STEPS,
+            "window": 1,
+            "capacity": CAPACITY,
+            "priority_exponent": 0.6,
+            # Neither side is ever held up.
+            "samples_per_insert": 1e6,
+            "warm_up": 0,
+            "slack": 1e30,
+            "seed": 0,
+        }
+    )
+    rng = np.random.default_rng(0)
+    items = rng.integers(256, size=(WORLDS, CHUNK_STEPS, item_bytes), dtype=np.uint8)
+    chunks = {"item": items, STARTS: np.ones((WORLDS, CHUNK_STEPS), bool)}
+    writer = Writer(Link(address, Refusals(), "benchmark"))
+    reader = Reader(Link(address, Refusals(), "benchmark"), plan, REQUEST, ahead=3)
+
+    def insert() -> int:
+        before = writer.acknowledged
+        while writer.has_room:
+            writer.insert(chunks, {})
+        wait(writer.link)
+        writer.poll()
+        return (writer.acknowledged - before) * WORLDS * CHUNK_STEPS
+
+    def sample() -> int:
+        while (batch := reader.take()) is None:
+            wait(reader.link)
+            reader.poll()
+        reader.set_priorities(batch[KEYS], rng.random(REQUEST, np.float32))
+        return len(batch["item"])
+
+    with subprocess.Popen([sys.executable, "-m", "replay", "--bind", address]) as server:
+        try:
+            while not (reader.is_open and writer.has_room):
+                wait(reader.link, writer.link)
+                reader.poll()
+                writer.poll()
+            return {"insert": per_second(insert, CAPACITY), "sample": per_second(sample, CAPACITY)}
+        finally:
+            writer.link.close()
+            reader.close()
+            server.terminate()
+
+
+def reverb(python: str, item_bytes: int) -> Record:
+    script = Path(__file__).with_name("reverb_peer.py")
+    command = [python, script, *map(str, (item_bytes, CAPACITY, BATCH, SECONDS))]
+    return json.loads(subprocess.run(command, check=True, capture_output=True).stdout)
+
+
+def yardstick() -> Record:
+    """mpe2's simple_spread with random actions, for comparing one machine with another."""
+    from mpe2 import simple_spread_v4
+
+    env, rng = simple_spread_v4.parallel_env(), np.random.default_rng(0)
+    env.reset(seed=0)
+
+    def step() -> int:
+        if not env.agents:
+            env.reset()
+        env.step(dict(zip(env.agents, rng.integers(5, size=3), strict=True)))
+        return 1
+
+    return {"steps": per_second(step)}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--reverb-python", help="a Python that has dm-reverb[tensorflow]==0.14.0")
+    parser.add_argument("--results", type=Path, default=RESULTS / "replay_speed.jsonl")
+    options = parser.parse_args()
+    os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})  # children inherit it
+    systems = {"pcrl": ours}
+    if options.reverb_python:
+        systems["Reverb"] = partial(reverb, options.reverb_python)
+    print(f"yardstick: {measured(options.results, 'yardstick', yardstick)['steps']:,.0f} steps/s")
+    print("| Item | System | Inserts/s | Samples/s |")
+    for size in ITEM_BYTES:
+        for name, measure in systems.items():
+            runs = [
+                measured(options.results, f"{name}, {size} B: run {run}", partial(measure, size))
+                for run in range(3)
+            ]
+            cells = [f"{size} B", name]
+            for kind in ("insert", "sample"):
+                rates = [run[kind] / 1000 for run in runs]
+                cells.append(
+                    f"{statistics.median(rates):,.0f}k ({min(rates):,.0f} to {max(rates):,.0f})"
+                )
+            print("|", " | ".join(cells), "|", flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,146 @@
+import json
+import subprocess
+import sys
+import time
+import urllib.request
+from pathlib import Path
+
+import numpy as np
+import torch
+from prometheus_client.parser import text_string_to_metric_families
+
+from actors.actor import Actor
+from actors.tasks import build_task
+from common.config_files import load_config, overlay
+from learner.crew import SerialCrew, Weights
+from learner.progress import Counters, learning_rate
+from learner.replay_plan import plan_replay
+from learner.trainer import Trainer
+from replay.plan import KEYS, STARTS, TablePlan
+
+UP, LEFT, DOWN, RIGHT = range(4)
+
+# The paper's Table 1 with exact values: [state][micro-step][action].
+TABLE_1 = np.array(
+    [
+        [[6, 6, 5.5, 5.5], [5.5, 6, 5.5, 5.5]],
+        [[4.5, 4.5, 3.5, 4], [4.5, 4.5, 4, 3.5]],
+        [[2.5, 3, 2, 2.5], [2, 3, 2.5, 2]],
+        [[1, 1.5, 0.5, 0.5], [0.5, 1, 1.5, 0.5]],
+    ]
+)
+TABLE_1_ACTIONS = [["up", "left"], ["up", "up"], ["left", "left"], ["left", "down"]]
+
+
+class Process(subprocess.Popen):
+    log: Path
+
+    @property
+    def output(self):
+        return self.log.read_text()
+
+    def children(self):
+        return [
+            int(pid)
+            for pid in Path(f"/proc/{self.pid}/task/{self.pid}/children").read_text().split()
+        ]
+
+
+def is_running(pid):
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0] != "Z"
+    except (FileNotFoundError, ProcessLookupError):
+        return False
+
+
+def pcrl(*arguments, cwd=None):
+    command = [sys.executable, "-m", "pcrl", *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, text=True, cwd=cwd, timeout=240)
+
+
+def succeed(*arguments, cwd=None):
+    result = pcrl(*arguments, cwd=cwd)
+    assert result.returncode == 0, result.stderr
+    return result.stdout
+
+
+def eventually(condition, seconds=90):
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "the condition never held"
+        time.sleep(0.02)
+    return value
+
+
+def scrape(port):
+    """A process's metrics by name; empty until it serves them."""
+    try:
+        with urllib.request.urlopen(f"http://127.0.0.1:{port}/metrics", timeout=5) as response:
+            families = text_string_to_metric_families(response.read().decode())
+    except OSError:
+        return {}
+    return {sample.name: sample.value for family in families for sample in family.samples}
+
+
+def journal(run):
+    return [json.loads(line) for line in (run / "metrics.jsonl").read_text().splitlines()]
+
+
+def configured(preset="fleet-18", **changes):
+    """Write dotted keys with two underscores: env__slip=0.3."""
+    changes = {key.replace("__", "."): value for key, value in changes.items()}
+    return overlay(load_config(preset), changes)
+
+
+def coverage_task(*rows, **changes):
+    return build_task(configured(env__map="\n".join(rows) + "\n", **changes))
+
+
+def started(task, worlds=1, seed=0):
+    env = task.environment(worlds)
+    env.reset(np.arange(worlds), np.arange(worlds, dtype=np.uint64) + seed)
+    return env
+
+
+def step(env, *moves):
+    return env.step(np.array([moves]), np.array([True]))
+
+
+def train_in_process(config, task, updates):
+    """The real actor, table and trainer, on any task."""
+    trainer = Trainer(config, task.observer(1).spec, torch.device("cpu"))
+    plan = plan_replay(config, task, trainer.network.memory_spec, Counters())
+    plan = plan._replace(request_samples=config.learning.batch_size)
+    crew = SerialCrew(Actor(config, task, key=0), plan, config.replay.memory)
+    for update in range(updates):
+        crew.publish(Weights(update, trainer.network.weights(), config.explore.start))
+        while (batch := crew.take_samples()) is None:
+            pass
+        keys = batch.pop(KEYS)
+        _, errors = trainer.update(batch, learning_rate(config, update / updates))
+        crew.set_priorities(keys, errors.abs().numpy())
+    return trainer.network
+
+
+def numbered_plan(**changes):
+    """A table of one column, whose rows `numbered_chunks` counts up."""
+    values = {
+        "columns": {"number": ("int64", ())},
+        "chunk_steps": 4,
+        "window": 2,
+        "capacity": 64,
+        "priority_exponent": 1.0,
+        "samples_per_insert": 1.0,
+        "warm_up": 0,
+        "slack": 1e9,
+        "seed": 0,
+    }
+    return TablePlan(**values | changes)
+
+
+def numbered_chunks(plan, first=0, chunks=1):
+    beginnings = first + plan.chunk_steps * np.arange(chunks)
+    return {
+        "number": beginnings[:, None] + np.arange(plan.chunk_rows),
+        STARTS: np.ones((chunks, plan.chunk_steps), bool),
+    }

@@ -1,0 +1,132 @@
+import tomllib
+
+import pytest
+from helpers import configured
+
+from common.config import Config
+from common.config_files import PRESETS, load_config, overlay, to_toml
+from common.errors import InputError
+from common.process import usable_cores
+from common.schema import leaf_fields
+from learner.command import parse
+from learner.options import TrainOptions
+
+
+def from_flags(*flags):
+    source, _, changes = parse(list(flags), "train")
+    return overlay(load_config(source or "fleet-18"), changes)
+
+
+@pytest.mark.parametrize("name", PRESETS)
+def test_a_preset_has_a_budget_and_survives_toml(name, tmp_path):
+    config = load_config(name)
+    assert config.max_seconds or config.max_steps or config.max_episodes
+    (tmp_path / "c.toml").write_text(to_toml(config))
+    assert load_config(str(tmp_path / "c.toml")) == config
+
+
+def test_paper_presets_hold_the_papers_table_2():
+    config = load_config("open-10-paper")
+    learning, explore = config.learning, config.explore
+    assert (learning.rate, learning.batch_size, learning.gamma, learning.tau) == (
+        1.5e-4,
+        128,
+        1,
+        1e-3,
+    )
+    assert (explore.start, explore.end, explore.episode_decay) == (1, 0.01, 0.99992)
+    assert (config.network.width, config.replay.capacity) == (1024, 200_000)
+    assert config.max_episodes == 10 * 10 * 2 * 50
+    assert config.replay.priority_exponent == 0
+
+
+def test_every_field_has_help():
+    assert all(
+        field.description for model in (Config, TrainOptions) for _, field in leaf_fields(model)
+    )
+
+
+def test_flags_lie_over_a_file_over_its_preset(tmp_path):
+    file = tmp_path / "mine.toml"
+    file.write_bytes(b'\xef\xbb\xbfpreset = "table-1"\r\nseed = 3\r\n\r\n[env]\r\nslip = 0.1\r\n')
+    config = from_flags(str(file), "--env.slip=0.2", "--learning.batch_size", "7")
+    assert (config.env.map, config.seed, config.env.slip) == ("table-1", 3, 0.2)
+    assert config.learning.batch_size == 7
+
+
+def test_a_given_budget_replaces_the_presets():
+    config = from_flags("--max-steps", "500")
+    assert (config.max_steps, config.max_seconds) == (500, None)
+
+
+def test_a_files_map_is_found_beside_it_and_travels_as_text(tmp_path):
+    (tmp_path / "hall.txt").write_text("r..\r\n")
+    (tmp_path / "c.toml").write_text('[env]\nmap = "hall.txt"\n')
+    config = load_config(str(tmp_path / "c.toml"))
+    assert tomllib.loads(to_toml(config))["env"]["map"] == "R..\n"
+
+
+def test_a_map_with_its_own_robots_drops_an_inherited_team_size():
+    eight = configured(env__map="....\n" * 4, env__robots=8)
+    assert overlay(eight, {"env.map": ".....\n" * 4}).env.robots == 8
+    assert overlay(eight, {"env.map": "open-10"}).env.robots is None
+
+
+@pytest.mark.parametrize(
+    ("flags", "words"),
+    [
+        (["--env.slipp", "0.3"], "--env.slipp; did you mean --env.slip?"),
+        (["--slip=0.3"], "did you mean --env.slip?"),
+        (["--env.slip", "1.5"], "'1.5' for env.slip: should be less than or equal to 1"),
+        (["--max-seconds", "nan"], "max_seconds"),
+        (["--seed", "-1"], "seed"),
+        (["--seed", "1", "--seed", "2"], "--seed is given twice"),
+        (["--algo", "ppo"], "should be 'pcrl'"),
+        (["--replay.memory", "lots"], "replay.memory"),
+        (["--replay", "localhost:5556"], "tcp://HOST:PORT"),
+        (["--serial", "--actors", "2"], "--serial is one process"),
+        (["--actors", "0"], "needs --bind"),
+        (["fleet18"], "did you mean fleet-18?"),
+        (["absent.toml"], "absent.toml: No such file"),
+        (["--env.map", "open10"], "did you mean open-10?"),
+    ],
+)
+def test_a_bad_flag_is_named(flags, words):
+    with pytest.raises(InputError) as error:
+        from_flags(*flags)
+    assert words in str(error.value)
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("[learning]\ngama = 0.5", "unknown key learning.gama; did you mean learning.gamma?"),
+        ("slip = 0.5", "did you mean env.slip?"),
+        ("[env]\nrobots = true", "env.robots"),
+        ("[env]\nrobots = 2.5", "env.robots"),
+        ("seed = ", "Invalid value"),
+        ('preset = "open10"', "did you mean open-10?"),
+    ],
+)
+def test_a_bad_file_is_named(text, words, tmp_path):
+    (tmp_path / "c.toml").write_text(text)
+    with pytest.raises(InputError) as error:
+        load_config(str(tmp_path / "c.toml"))
+    assert words in str(error.value)
+
+
+@pytest.mark.parametrize(
+    ("files", "cores"),
+    [
+        ({"cpu.max": "max 100000"}, 16),
+        ({"cpu.max": "250000 100000"}, 3),
+        ({"cpu/cpu.cfs_quota_us": "100000", "cpu/cpu.cfs_period_us": "100000"}, 1),
+        ({"cpu/cpu.cfs_quota_us": "-1", "cpu/cpu.cfs_period_us": "100000"}, 16),
+    ],
+)
+def test_cores_follow_the_cgroup_quota(files, cores, tmp_path, monkeypatch):
+    monkeypatch.setattr("os.sched_getaffinity", lambda _: set(range(16)))
+    (tmp_path / "cpu").mkdir()
+    for name, text in files.items():
+        (tmp_path / name).write_text(text)
+    assert usable_cores(tmp_path) == cores

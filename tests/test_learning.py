@@ -1,0 +1,139 @@
+import numpy as np
+import pytest
+import torch
+from helpers import configured, train_in_process
+from toys import ClockTask
+
+from actors.actor import Actor
+from actors.policy import Policy
+from actors.tasks import build_task
+from common.config import LearningConfig
+from learner.losses import auxiliary_loss, importance_weights, n_step_lookahead, paper_loss
+from learner.progress import Counters, epsilon, learning_rate
+from learner.replay_plan import plan_replay
+from learner.trainer import Trainer, choose_device
+from replay.plan import KEYS
+from replay.table import Table
+
+
+def test_n_step_targets_stop_at_the_episodes_end():
+    # Three whole steps; a time limit after one; termination after two. 99 is a decoy.
+    reward = torch.tensor([[1.0, 2, 4, 99], [1, 99, 99, 99], [1, 2, 99, 99]])
+    discount = torch.tensor([[1, 1, 1, 0], [1, 1, 0, 1], [1, 0, 1, 1]], dtype=torch.uint8)
+    first = torch.tensor([[1, 0, 0, 0], [0, 0, 1, 0], [0, 0, 0, 1]], dtype=torch.bool)
+    ahead = n_step_lookahead(reward, discount, first, gamma=0.5)
+    assert ahead.reward.tolist() == [3, 1, 2]
+    assert ahead.discount.tolist() == [0.125, 0.5, 0]
+    assert ahead.row.tolist() == [3, 1, 2]
+
+
+def test_auxiliary_losses():
+    maxima, target = torch.tensor([[1.0, 2, 5]]), torch.tensor([3.0])
+    assert auxiliary_loss(maxima, target, "type1") == 4 + 1 + 4
+    assert auxiliary_loss(maxima, target, "type2") == 1 + 9
+
+
+def test_the_papers_loss_is_dqns_on_the_last_micro_step_plus_the_auxiliary():
+    class Fixed:
+        def __call__(self, rows):
+            return torch.tensor([[[1.0, 4.0], [3.0, 2.0]]])
+
+        def value(self, rows):
+            return torch.tensor([8.0])
+
+    window = {
+        "reward": torch.tensor([[1.0, 99]]),
+        "discount": torch.ones(1, 2),
+        "first": torch.zeros(1, 2, dtype=torch.bool),
+        "action": torch.tensor([[[0, 1], [0, 0]]]),
+        "mask": torch.ones(1, 2, 2, 2, dtype=torch.bool),
+    } | dict.fromkeys(["observation", "alive"], torch.zeros(1, 2))
+    loss = paper_loss(Fixed(), Fixed(), window, LearningConfig(gamma=0.5))
+    assert loss.td_error == 5 - 2
+    assert loss.per_item == 9 + (1 + 4)
+
+
+def test_importance_weights_have_mean_one():
+    assert importance_weights(torch.tensor([0.01, 0.09]), 0.5).tolist() == pytest.approx([1.5, 0.5])
+
+
+def learned_values(kind, n_step, task):
+    config = configured(
+        network__kind=kind,
+        network__width=32,
+        learning__gamma=0.9,
+        learning__n_step=n_step,
+        learning__rate=0.01,
+        learning__tau=0.2,
+        learning__batch_size=32,
+        explore__start=1,
+        replay__warm_up=100,
+        actor__worlds=8,
+    )
+    policy = Policy(train_in_process(config, task, 700), task.observer(5), 5)
+    return policy.decide({"step": np.arange(5)}, np.ones(5, bool)).q[:, -1].amax(1).tolist()
+
+
+@pytest.mark.parametrize("kind", ["priority", "paper"])
+@pytest.mark.parametrize("n_step", [1, 3])
+class TestT7:
+    def test_a_time_limit_is_no_end(self, kind, n_step):
+        values = learned_values(kind, n_step, ClockTask(terminates=False, sees_time=False))
+        assert values == pytest.approx([10] * 5, abs=0.2)
+
+    def test_termination_is(self, kind, n_step):
+        values = learned_values(kind, n_step, ClockTask(terminates=True))
+        assert values == pytest.approx([4.0951, 3.439, 2.71, 1.9, 1], abs=0.1)
+
+
+def trainer_and_batch(device="cpu", **changes):
+    config = configured("table-1", **changes)
+    task = build_task(config)
+    trainer = Trainer(config, task.observer(1).spec, torch.device(device))
+    plan = plan_replay(config, task, trainer.network.memory_spec, Counters())
+    table = Table(plan.table, 1 << 26)
+    table.insert(*Actor(config, task, 0).collector.collect())
+    batch = table.sample(32)
+    del batch[KEYS]
+    return trainer, batch
+
+
+def test_the_target_moves_by_tau():
+    trainer, batch = trainer_and_batch(learning__tau=0.25)
+    before = trainer.save()["network"]
+    trainer.update(batch, 0.1)
+    after = trainer.save()
+    for name, old in before.items():
+        expected = 0.75 * old + 0.25 * after["network"][name]
+        np.testing.assert_allclose(after["target"][name], expected, atol=1e-6)
+    assert any((old != after["network"][name]).any() for name, old in before.items())
+
+
+def test_a_restored_trainer_goes_on_exactly():
+    trainer, batch = trainer_and_batch()
+    other, _ = trainer_and_batch(seed=1)
+    trainer.update(batch, 0.01)
+    other.restore(trainer.save())
+    for each in (trainer, other):
+        each.update(batch, 0.01)
+    np.testing.assert_equal(other.save(), trainer.save())
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")
+def test_cuda_is_taken_and_agrees_with_the_cpu():
+    assert choose_device("auto").type == "cuda"
+    on_cpu, batch = trainer_and_batch(learning__precision="float32")
+    on_gpu, _ = trainer_and_batch("cuda", learning__precision="float32")
+    on_gpu.update(batch, 0.01)
+    on_cpu.restore(on_gpu.save())
+    errors = [trainer.update(batch, 0.01)[1].cpu() for trainer in (on_cpu, on_gpu)]
+    torch.testing.assert_close(*errors, atol=1e-3, rtol=1e-3)
+
+
+def test_schedules():
+    config = configured(explore__start=0.5, explore__end=0.1, learning__rate=0.01)
+    assert epsilon(config, Counters(progress=0.25)) == pytest.approx(0.4)
+    assert learning_rate(config, 1) == pytest.approx(0.0005)
+    paper = configured("fleet-18-paper")
+    assert epsilon(paper, Counters(episodes=10_000)) == pytest.approx(0.4493, abs=1e-4)
+    assert epsilon(paper, Counters(episodes=10**6)) == 0.01

@@ -1,0 +1,169 @@
+"""The replay server as a real process, with the real clients."""
+
+import time
+
+import numpy as np
+import pytest
+from helpers import eventually, numbered_chunks, numbered_plan, scrape
+
+from common.errors import RunError
+from common.metrics import Refusals
+from common.transport import Link, wait
+from common.wire import Message
+from replay.client import Reader, Writer
+from replay.plan import KEYS
+
+
+class Cluster:
+    def __init__(self, spawn, port):
+        self.spawn, self.address, self.metrics_port = spawn, f"tcp://127.0.0.1:{port}", port + 1
+        self.clients = []
+
+    def start_server(self):
+        self.server = self.spawn(
+            "replay",
+            "--bind",
+            self.address,
+            "--memory",
+            "1MiB",
+            "--metrics-port",
+            self.metrics_port,
+        )
+
+    def link(self, run="run"):
+        return Link(self.address, Refusals(), run)
+
+    def reader(self, plan, run="run", samples=4, ahead=1):
+        self.clients.append(Reader(self.link(run), plan, samples, ahead))
+        return self.clients[-1]
+
+    def writer(self, run="run"):
+        self.clients.append(Writer(self.link(run)))
+        return self.clients[-1]
+
+    def until(self, condition):
+        def poll():
+            for client in self.clients:
+                client.poll()
+            return condition()
+
+        return eventually(poll)
+
+    def settle(self):
+        """Long enough for any answer that the server means to give."""
+        end = time.monotonic() + 0.7
+        self.until(lambda: time.monotonic() > end)
+
+    def metric(self, name):
+        return scrape(self.metrics_port).get(f"pcrl_replay_{name}")
+
+
+@pytest.fixture
+def cluster(spawn, free_port):
+    cluster = Cluster(spawn, free_port(2))
+    cluster.start_server()
+    yield cluster
+    for client in cluster.clients:
+        client.link.close()
+
+
+def test_batches_wait_for_the_warm_up_and_acks_for_the_learner(cluster):
+    plan = numbered_plan(warm_up=4, slack=0)
+    writer, reader = cluster.writer(), cluster.reader(plan)
+    cluster.until(lambda: writer.has_room)
+    writer.insert(numbered_chunks(plan), {"episodes": 1})
+    cluster.until(lambda: writer.acknowledged == 1)
+    cluster.settle()
+    assert reader.take() is None
+
+    writer.insert(numbered_chunks(plan, 4, chunks=2), {"episodes": 2})
+    cluster.until(lambda: cluster.metric("samples_total") == 4)
+    cluster.settle()
+    assert writer.acknowledged == 1
+    batch = reader.take()
+    assert batch["number"].tolist() == [[key, key + 1] for key in batch[KEYS]]
+    cluster.until(lambda: writer.acknowledged == 2)
+    assert reader.take_news() == {"steps": 12, "episodes": 3}
+
+
+def test_priorities_reach_the_table(cluster):
+    plan = numbered_plan(samples_per_insert=1000)
+    writer, reader = cluster.writer(), cluster.reader(plan, samples=100)
+    cluster.until(lambda: writer.has_room)
+    writer.insert(numbered_chunks(plan), {})
+    cluster.until(reader.take)
+    reader.set_priorities(np.arange(4), np.array([0, 0, 1e6, 0], np.float32))
+    cluster.until(reader.take)  # asked for before the update
+    assert set(cluster.until(reader.take)[KEYS]) == {2}
+
+
+def test_an_insert_sent_again_after_a_reconnect_counts_once(cluster):
+    plan = numbered_plan(slack=0)
+    writer = cluster.writer()
+    cluster.reader(plan, ahead=0)
+    cluster.until(lambda: writer.has_room)
+    writer.insert(numbered_chunks(plan), {})
+    cluster.until(lambda: cluster.metric("held_acks") == 1)
+    writer.link.close()
+    writer.link = cluster.link()
+    cluster.until(lambda: cluster.metric("duplicate_inserts_total") == 1)
+    assert cluster.metric("inserted_steps_total") == 4
+
+
+def test_a_restarted_server_is_reopened_and_gets_what_was_in_flight(cluster):
+    plan = numbered_plan()
+    writer, reader = cluster.writer(), cluster.reader(plan)
+    cluster.until(lambda: writer.has_room and reader.is_open)
+    cluster.server.kill()
+    cluster.server.wait()
+    writer.insert(numbered_chunks(plan, 100), {})
+    cluster.start_server()
+    assert cluster.until(reader.take)["number"].min() >= 100
+    cluster.until(lambda: writer.acknowledged == 1)
+    assert (reader.tables_lost, reader.take_news()["steps"]) == (1, 4)
+
+
+def test_another_run_waits_until_the_first_has_left(cluster):
+    first = cluster.reader(numbered_plan())
+    cluster.until(lambda: first.is_open)
+    second, writer = cluster.reader(numbered_plan(), run="next"), cluster.writer(run="next")
+    cluster.settle()
+    assert not second.is_open
+    assert not writer.has_room
+    cluster.clients.remove(first)
+    first.close()
+    cluster.until(lambda: second.is_open and writer.has_room)
+
+
+def test_bad_messages_are_refused_and_counted_and_service_goes_on(cluster):
+    plan = numbered_plan()
+    writer, reader, stranger = cluster.writer(), cluster.reader(plan), cluster.link()
+    cluster.until(lambda: writer.has_room)
+    body = {"writer": "w", "number": 0, "oldest": 0, "tallies": {}}
+    stranger.socket.send(b"\xc1 not msgpack")
+    stranger.send(Message("dance"))
+    stranger.send(Message("open", body={"columns": 3}))
+    stranger.send(Message("insert"))
+    stranger.send(Message("insert", body=body, arrays={"other": np.zeros(2)}))
+    stranger.send(Message("insert", "old run", body, numbered_chunks(plan)))
+    cluster.until(lambda: cluster.metric("refused_messages_total") == 6)
+    wait(stranger)
+    assert "column" in str([message.body for message in stranger.receive()])
+    stranger.close()
+    writer.insert(numbered_chunks(plan), {})
+    assert cluster.until(reader.take)
+    assert cluster.metric("inserted_steps_total") == 4
+
+
+def test_a_table_beyond_the_budget_is_refused(cluster):
+    cluster.reader(numbered_plan(columns={"wide": ("uint8", (1 << 20,))}))
+    with pytest.raises(RunError, match="cannot hold one chunk"):
+        cluster.until(lambda: False)
+
+
+def test_a_taken_address_is_one_line(cluster, spawn):
+    eventually(lambda: scrape(cluster.metrics_port))
+    second = spawn("replay", "--bind", cluster.address)
+    assert second.wait(60) == 2
+    assert second.output.count("\n") == 1
+    assert cluster.address in second.output
