@@ -37,7 +37,7 @@ def train(arguments: list[str], program: str = "python -m learner") -> int:
     # Imports come as late as they can: --help needs none of these, and the children
     # start while this process loads torch.
     from actors.tasks import build_task
-    from learner.run_folder import RunFolder, new_run_path, stored_config
+    from learner.run_folder import RunFolder, stored_config
 
     stored = stored_config(options.out) if options.out and not source else None
     config = overlay(stored or load_config(source or DEFAULT_PRESET), changes)
@@ -49,8 +49,8 @@ def train(arguments: list[str], program: str = "python -m learner") -> int:
         actors = 0 if serial or options.replay else min(8, max(1, cores // 2))
     threads = 1 if serial else min(8, max(1, cores - actors - 1))
 
-    path = options.out or new_run_path(Path(source or DEFAULT_PRESET).stem)
-    with RunFolder(path, config) as folder:
+    with RunFolder(options.out, Path(source or DEFAULT_PRESET).stem, config) as folder:
+        path = folder.path
         counters = Counters(**folder.latest.state["counters"]) if folder.latest else Counters()
         if counters.is_spent(config):
             log.info("%s has spent its budget; a larger one would extend it", path)

@@ -1,7 +1,6 @@
 """A run's folder: its config, its lock and its checkpoints."""
 
 import fcntl
-import itertools
 import os
 import platform
 import time
@@ -29,17 +28,18 @@ CONFIG_FILE, METRICS_FILE, ANIMATION_FILE = "config.toml", "metrics.jsonl", "epi
 _FIXED = ("algo", "seed", "env.", "network.kind", "network.width")
 
 
-def new_run_path(name: str) -> Path:
+def _new_run_path(name: str) -> Path:
     """Claims a folder that no run has used."""
     stem = f"{name}-{time.strftime('%Y%m%d-%H%M%S')}"
-    for number in itertools.count(1):
-        path = Path("runs", stem if number == 1 else f"{stem}-{number}")
+    Path("runs").mkdir(exist_ok=True)
+    path, number = Path("runs", stem), 1
+    while True:
         try:
-            path.mkdir(parents=True)
+            path.mkdir()
+            return path
         except FileExistsError:
-            continue
-        break
-    return path
+            number += 1
+            path = path.with_name(f"{stem}-{number}")
 
 
 def stored_config(path: Path) -> Config | None:
@@ -75,8 +75,10 @@ def _check_same_run(path: Path, stored: Config, asked: Config) -> None:
 class RunFolder:
     """Opens or creates a run, and keeps other learners out of it meanwhile."""
 
-    def __init__(self, path: Path, config: Config) -> None:
-        self.path, self.config = path, config
+    def __init__(self, path: Path | None, name: str, config: Config) -> None:
+        """Without a path, the folder is a new one in runs/ that begins with `name`."""
+        self._is_new = not (path and path.exists())
+        self.path, self.config = path or _new_run_path(name), config
 
     def __enter__(self) -> Self:
         try:
@@ -114,4 +116,6 @@ class RunFolder:
         write_atomically(self.path / CONFIG_FILE, text.encode())
 
     def __exit__(self, *_: object) -> None:
+        if self._is_new and not any(self.path.iterdir()):
+            self.path.rmdir()
         os.close(self._lock)

@@ -48,9 +48,11 @@ class Process(subprocess.Popen):
 
 def is_running(pid):
     try:
-        return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0] != "Z"
+        status = Path(f"/proc/{pid}/status").read_text()
     except (FileNotFoundError, ProcessLookupError):
         return False
+    # A process reads as a zombie while its other threads are still ending.
+    return not ("State:\tZ" in status and "Threads:\t1\n" in status)
 
 
 def pcrl(*arguments, cwd=None):

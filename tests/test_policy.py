@@ -106,12 +106,13 @@ def test_the_default_network_carries_an_early_view_to_a_later_micro_step():
     task = build_task(config)
     network = build_network(config, task.observer(1).spec)
     policy = Policy(network, task.observer(1), 1)
-    rows = tensors(policy.decide(started(task).observe(), np.array([True])).rows)
+    _, rows, q = policy.decide(started(task).observe(), np.array([True]))
+    rows = tensors(rows)
     rows["view"] = (rows["view"] / 256).requires_grad_()
     # Only turn 4 has a choice, and so a regret.
     rows["mask"] = torch.eye(4, dtype=torch.bool)[rows["action"].long()]
     rows["mask"][0, 4] = True
-    rows["action"][0, 4] = (rows["action"][0, 4] + 1) % 4
+    rows["action"][0, 4] = q[0, 4].argmin()
     (influence,) = torch.autograd.grad(network(rows), rows["view"])
     assert influence[0].any(1).tolist() == [True] * 5 + [False] * 13
 
