@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: demo test lint bench
+.PHONY: demo test lint bench docs
 
 demo: .venv/installed
 	$(BIN)/pcrl train fleet-18
@@ -15,6 +15,15 @@ lint: .venv/installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# MAPS: a folder with random-32-32-10.map. REVERB_PYTHON: a Python that has dm-reverb.
+bench: .venv/installed-bench
+	$(BIN)/python benchmarks/learning.py $(if $(MAPS),--maps "$(MAPS)")
+	$(BIN)/python benchmarks/pipeline.py
+	$(BIN)/python benchmarks/replay_speed.py $(if $(REVERB_PYTHON),--reverb-python "$(REVERB_PYTHON)")
+
+docs: .venv/installed
+	$(BIN)/python docs/make_settings_page.py > docs/settings.md
 
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv

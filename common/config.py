@@ -114,7 +114,8 @@ class ReplayConfig(Settings):
         100_000, ge=1, le=10**12, description="Steps kept, where the byte budget allows."
     )
     memory: ByteSize = Field(
-        ByteSize(2 << 30),
+        "2GiB",
+        validate_default=True,
         description="The byte budget of a table that the learner starts, such as 512MiB.",
     )
     warm_up: int = Field(2000, ge=0, le=10**12, description="Steps gathered before any update.")

@@ -1,6 +1,6 @@
 """What the learner measures about itself, for the journal, the display and Prometheus."""
 
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Mapping
 from dataclasses import asdict, replace
 
@@ -22,9 +22,10 @@ class Readings:
     def __init__(self, counters: Counters, warm_up: int, metrics: Metrics) -> None:
         self.latest: dict[str, float] = {}
         self._counters, self._warm_up = counters, warm_up
-        self._at_last_line = replace(counters)
+        # Steps arrive in bursts, so means and rates span the last few lines.
+        self._earlier: deque[tuple[Counters, Counter[str]]] = deque(maxlen=5)
+        self._earlier.append((replace(counters), Counter()))
         self._sums: Counter[str] = Counter()  # over this start
-        self._sums_at_last_line: Counter[str] = Counter()
         add = metrics.add
         add("env_steps_total", "Steps that replay has taken in.", lambda: counters.env_steps)
         add("episodes_total", "Training episodes ended.", lambda: counters.episodes)
@@ -38,9 +39,9 @@ class Readings:
         self._sums.update(amounts)
 
     def line(self) -> dict[str, float]:
-        """The counters, with means and rates since the last line."""
-        now, before, sums = self._counters, self._at_last_line, self._sums
-        recent = {name: sums[name] - self._sums_at_last_line[name] for name in sums}
+        """The counters, with recent means and rates."""
+        now, sums, (before, sums_before) = self._counters, self._sums, self._earlier[0]
+        recent = {name: sums[name] - sums_before[name] for name in sums}
         ratios = {
             "loss": (recent.get("loss", 0), now.updates - before.updates),
             "train_return": (recent.get("returns", 0), now.episodes - before.episodes),
@@ -52,5 +53,5 @@ class Readings:
             "samples_per_insert": (sums["samples"], sums["steps"] - self._warm_up),
             "wait_share": (sums["waiting"], sums["running"]),
         }
-        self._at_last_line, self._sums_at_last_line = replace(now), sums.copy()
+        self._earlier.append((replace(now), sums.copy()))
         return asdict(now) | {name: top / low for name, (top, low) in ratios.items() if low > 0}

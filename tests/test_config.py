@@ -1,4 +1,7 @@
+import subprocess
+import sys
 import tomllib
+from pathlib import Path
 
 import pytest
 from helpers import configured
@@ -44,6 +47,12 @@ def test_every_field_has_help():
     assert all(
         field.description for model in (Config, TrainOptions) for _, field in leaf_fields(model)
     )
+
+
+def test_the_settings_page_is_current():
+    docs = Path(__file__).parents[1] / "docs"
+    page = subprocess.check_output([sys.executable, docs / "make_settings_page.py"], text=True)
+    assert (docs / "settings.md").read_text() == page, "run make docs"
 
 
 def test_flags_lie_over_a_file_over_its_preset(tmp_path):
