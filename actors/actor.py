@@ -14,7 +14,7 @@ _VALIDATION_SLICE_STEPS = 8
 def validation(config: Config, task: Task, weights: Arrays) -> Evaluation:
     """The same episodes every time, so that scores can be compared to choose the best."""
     network = build_network(config, task.observer(1).spec, weights)
-    episodes = min(config.actor.validation_episodes, task.most_worlds)
+    episodes = min(config.actor.validation_episodes, task.quick_episodes)
     seeds = evaluation_seeds(episodes, config.seed, Purpose.VALIDATION)
     return Evaluation(task, network_player(task, network), seeds)
 

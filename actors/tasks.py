@@ -18,6 +18,7 @@ from common.specs import Arrays
 
 # Keeps the per-world grids of one process within a few hundred MB on the largest maps.
 _MOST_CELLS_AT_ONCE = 1 << 20
+_CELLS_IN_A_QUICK_EVALUATION = 150_000
 
 
 class Controller(Protocol):
@@ -32,7 +33,8 @@ Player = Callable[[int], Controller]
 class Task(Protocol):
     """All that collection, evaluation and the learner know of an environment."""
 
-    most_worlds: int
+    most_worlds: int  # that one process should step at once
+    quick_episodes: int  # the most that an evaluation which no one asked for should play
 
     def environment(self, worlds: int) -> Environment: ...
 
@@ -56,6 +58,7 @@ class CoverageTask:
         self.floor = build_floor(config.env)
         cells = max(len(self.floor.walls), 64 * self.floor.robots)
         self.most_worlds = max(1, _MOST_CELLS_AT_ONCE // cells)
+        self.quick_episodes = max(1, _CELLS_IN_A_QUICK_EVALUATION // len(self.floor.walls))
         if config.network.kind == "paper" and config.env.guide:
             raise InputError("network.kind paper has no action mask: set env.guide to false")
 

@@ -68,7 +68,9 @@ class Worker:
             self._steps += int(chunks[STARTS].sum())
             self._inserts += 1
             self._next_poll = 0.0
-        if scores := work.actor.validate_a_little():
+        # Validation gets the idle time, and only a small share while the learner is hungry.
+        may_validate = not collecting or self._inserts % 4 == 0
+        if may_validate and (scores := work.actor.validate_a_little()):
             body = {"start": work.learner_start, "job": work.job, "scores": scores}
             self._learner.send(Message("scores", body=body))
         return collecting or work.actor.is_validating

@@ -65,7 +65,7 @@ class LearningConfig(Settings):
     batch_size: int = Field(128, ge=1, le=65536, description="Samples in an update.")
     rate: float = Field(2e-3, gt=0, le=1, description="Adam's learning rate at the start.")
     final_rate_share: float = Field(
-        0.05, gt=0, le=1, description="The share of that rate left when the budget is spent."
+        0.02, gt=0, le=1, description="The share of that rate left when the budget is spent."
     )
     tau: float = Field(
         0.02, gt=0, le=1, description="How far the target network moves at each update."
@@ -116,6 +116,7 @@ class ReplayConfig(Settings):
     memory: ByteSize = Field(
         "2GiB",
         validate_default=True,
+        le=2**60,
         description="The byte budget of a table that the learner starts, such as 512MiB.",
     )
     warm_up: int = Field(2000, ge=0, le=10**12, description="Steps gathered before any update.")
@@ -123,19 +124,24 @@ class ReplayConfig(Settings):
         4.0, ge=0.01, le=1000, description="Samples trained on for each step gathered."
     )
     priority_exponent: float = Field(
-        0.5, ge=0, le=1, description="Sampling follows the error to this power; 0 is uniform."
+        0.3, ge=0, le=1, description="Sampling follows the error to this power; 0 is uniform."
     )
     importance_exponent: float = Field(
-        0.5, ge=0, le=1, description="How far the loss undoes the bias of prioritized sampling."
+        1.0, ge=0, le=1, description="How far the loss undoes the bias of prioritized sampling."
     )
 
 
 class ActorConfig(Settings):
     worlds: int = Field(128, ge=1, le=4096, description="Worlds that each actor steps at once.")
     chunk_steps: int = Field(8, ge=1, le=1024, description="Steps of each world in an insert.")
-    weights_every: int = Field(8, ge=1, description="Updates between versions of the weights.")
+    weights_every: int = Field(
+        8, ge=1, le=10**6, description="Updates between versions of the weights."
+    )
     validation_episodes: int = Field(
-        32, ge=1, le=100_000, description="Episodes in each evaluation during training."
+        32,
+        ge=1,
+        le=100_000,
+        description="Episodes in each evaluation during training; fewer on a large map.",
     )
 
 
@@ -145,8 +151,12 @@ class Config(Settings):
     max_seconds: float | None = Field(
         None, gt=0, description="Budget of wall-clock seconds, over all starts of the run."
     )
-    max_steps: int | None = Field(None, ge=1, description="Budget of steps of the whole team.")
-    max_episodes: int | None = Field(None, ge=1, description="Budget of training episodes.")
+    max_steps: int | None = Field(
+        None, ge=1, le=10**15, description="Budget of steps of the whole team."
+    )
+    max_episodes: int | None = Field(
+        None, ge=1, le=10**15, description="Budget of training episodes."
+    )
     env: EnvConfig = EnvConfig()
     network: NetworkConfig = NetworkConfig()
     learning: LearningConfig = LearningConfig()

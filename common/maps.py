@@ -1,5 +1,6 @@
 """Reads floor maps: task files and MovingAI maps."""
 
+import os
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -32,8 +33,9 @@ def load_map(source: str, folder: Path = Path()) -> FloorMap:
         return _parse(source, "env.map")
     if source in TASKS:
         return _parse(TASKS[source].read_text(encoding="utf-8"), source, reference=source)
-    path = folder / Path(source).expanduser()
-    if not path.exists():
+    # Unlike pathlib's, these two take any text without raising.
+    path = folder / os.path.expanduser(source)  # noqa: PTH111
+    if not os.path.exists(path):  # noqa: PTH110
         raise InputError(f"env.map: no file or built-in task {path}{near_match(source, TASKS)}")
     return _parse(read_text(path, MAX_MAP_BYTES), str(path))
 

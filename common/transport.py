@@ -10,6 +10,7 @@ import socket
 import time
 import uuid
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 import zmq
@@ -43,6 +44,13 @@ def _waiting(channel: zmq.Socket) -> Iterator[list[Any]]:
             return
 
 
+def _check_unused(path: Path) -> None:
+    """ZeroMQ would delete whatever is at an ipc path: a user's file, or a live socket."""
+    with socket.socket(socket.AF_UNIX) as probe:
+        if path.exists() and (not path.is_socket() or probe.connect_ex(str(path)) == 0):
+            raise OSError("the path is in use")
+
+
 def wait(*ends: "Link | Listener", seconds: float = HEARTBEAT_SECONDS / 2) -> None:
     """Sleep until a message comes to one of the ends, or the time is up."""
     zmq.zmq_poll([(end.socket, zmq.POLLIN) for end in ends], int(seconds * 1000))
@@ -61,6 +69,8 @@ class Listener:
                 host = socket.gethostbyname(host)  # ZeroMQ binds to no names
                 if not ipaddress.ip_address(host).is_loopback:
                     log.warning("%s takes messages from anyone who can reach it", address)
+            else:
+                _check_unused(Path(address.removeprefix("ipc://")))
             self.socket.bind(with_host(address, host) if host else address)
         except (zmq.ZMQError, OSError, UnicodeError) as error:
             self.close()

@@ -52,7 +52,8 @@ def train(arguments: list[str], program: str = "python -m learner") -> int:
     with RunFolder(options.out, Path(source or DEFAULT_PRESET).stem, config) as folder:
         path = folder.path
         counters = Counters(**folder.latest.state["counters"]) if folder.latest else Counters()
-        if counters.is_spent(config):
+        concluded = folder.latest and folder.latest.state["concluded"]
+        if concluded and counters.share_of_budget(config) >= 1:
             log.info("%s has spent its budget; a larger one would extend it", path)
             return 0
         processes = Launcher(options, actors, config.replay.memory)

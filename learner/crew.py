@@ -49,6 +49,9 @@ class Crew(Protocol):
     def debt(self) -> float:
         """Samples that the learner still has to take for the steps so far."""
 
+    def missing_peer(self) -> str | None:
+        """Names a process that the run needs, and that someone else has to start."""
+
 
 class SerialCrew:
     """Collects only when the rate limiter asks for it, so no clock decides anything."""
@@ -94,3 +97,6 @@ class SerialCrew:
 
     def debt(self) -> float:
         return self._table.limiter.debt
+
+    def missing_peer(self) -> None:
+        """A serial run has no peers."""

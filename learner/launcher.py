@@ -6,8 +6,6 @@ import socket
 import subprocess
 import sys
 import tempfile
-import time
-from collections import deque
 from pathlib import Path
 from typing import Self
 
@@ -16,14 +14,14 @@ from common.errors import InputError, RunError
 from common.process import LAUNCHER_FOLDER, log
 from learner.options import TrainOptions
 
-# A child that ends this often is failing, not unlucky.
-_MOST_ENDS, _WITHIN_SECONDS = 4, 30.0
+# A child that ends this often, while the run gains no step, is failing and not unlucky.
+_MOST_ENDS = 4
 
 
 class _Child:
     def __init__(self, name: str, arguments: list[str], environment: dict[str, str]) -> None:
         self._name, self._arguments, self._environment = name, arguments, environment
-        self._ends: deque[float] = deque(maxlen=_MOST_ENDS)
+        self.ends = 0
         self._start()
 
     def _start(self) -> None:
@@ -42,8 +40,8 @@ class _Child:
             return
         if status == InputError.status:
             raise InputError(f"the {self._name} refused its settings")
-        self._ends.append(time.monotonic())
-        if len(self._ends) == _MOST_ENDS and self._ends[-1] - self._ends[0] < _WITHIN_SECONDS:
+        self.ends += 1
+        if self.ends == _MOST_ENDS:
             raise RunError(f"the {self._name} keeps ending, last with status {status}")
         log.warning("the %s ended with status %d; starting it again", self._name, status)
         self.stop()
@@ -95,6 +93,8 @@ class Launcher:
     def _launch(self, name: str, arguments: list[str]) -> None:
         if self._options.metrics_port is not None:
             port = self._options.metrics_port + 1 + len(self._children)
+            if port > 65535 or self.learner.endswith(f":{port}"):
+                raise InputError(f"--metrics-port: the {name} cannot take the next port, {port}")
             arguments += ["--metrics-host", self._options.metrics_host, "--metrics-port", str(port)]
         paths = [str(Path(__file__).parents[1]), os.environ.get("PYTHONPATH")]
         environment = os.environ | {
@@ -120,8 +120,15 @@ class Launcher:
         for child in self._children:
             child.supervise()
 
+    def note_progress(self) -> None:
+        for child in self._children:
+            child.ends = 0
+
+    def stop(self) -> None:
+        while self._children:
+            self._children.pop().stop()
+
     def __exit__(self, *_: object) -> None:
-        for child in reversed(self._children):
-            child.stop()
+        self.stop()
         if self._folder:
             shutil.rmtree(self._folder, ignore_errors=True)

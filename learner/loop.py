@@ -14,6 +14,7 @@ from common.policy_files import Checkpoint, checkpoint_path, save_checkpoint
 from common.process import Stop
 from common.specs import Arrays
 from learner.crew import Crew, Validation, Weights
+from learner.first_batch import FirstBatchWatch
 from learner.journal import Journal
 from learner.progress import Counters, Every, epsilon, learning_rate
 from learner.readings import Readings
@@ -54,29 +55,38 @@ class Learner:
         logs = Every(share=0.01, seconds=10 if timed else math.inf)
         validations = Every(share=0.05, seconds=120 if timed else math.inf)
         checkpoints = Every(seconds=CHECKPOINT_SECONDS)
-        self.save()
+        watch = FirstBatchWatch(crew, counters.env_steps)
+        if not self._folder.latest:
+            self._save()
         crew.publish(self.weights())
-        share, warmed_up = 0.0, False
-        while not stop.status and (share < 1 or not counters.updates):
-            began = time.monotonic()
-            samples = crew.take_samples()
-            waited = time.monotonic() - began
-            if samples is not None:
-                self._learn(crew, samples)
-            share = self._count(crew)
-            if logs.is_due(share, counters.seconds):
-                self._write_line()
-            if self._job and self._job.scores:
-                self._record_validation(self._job)
-            if not self._job and validations.is_due(share, counters.seconds) and share < 1:
-                self._job = Validation(self.weights(), counters.env_steps)
-                crew.validate(self._job)
-            if checkpoints.is_due(share, counters.seconds) and counters.updates:
-                self.save()
-            show(share)
-            if warmed_up:
-                self._readings.add({"waiting": waited, "running": time.monotonic() - began})
-            warmed_up |= samples is not None
+        share, trained = 0.0, False
+        try:
+            while not stop.status and not (share >= 1 and trained):
+                began = time.monotonic()
+                samples = crew.take_samples()
+                waited = time.monotonic() - began
+                if samples is not None:
+                    self._learn(crew, samples)
+                share = self._count(crew)
+                show(share)
+                if trained:
+                    self._readings.add({"waiting": waited, "running": time.monotonic() - began})
+                elif samples is None:
+                    watch.check(share, counters.env_steps)
+                    continue
+                trained = True
+                if logs.is_due(share, counters.seconds):
+                    self._write_line()
+                if self._job and self._job.scores:
+                    self._record_validation(self._job)
+                if not self._job and validations.is_due(share, counters.seconds) and share < 1:
+                    self._job = Validation(self.weights(), counters.env_steps)
+                    crew.validate(self._job)
+                if checkpoints.is_due(share, counters.seconds):
+                    self._save()
+        finally:
+            if trained:  # a start that only waited takes nothing from the budget
+                self._save()
 
     def _learn(self, crew: Crew, samples: Arrays) -> None:
         config, counters = self._config, self._counters
@@ -136,11 +146,15 @@ class Learner:
         """Record the validation of the final weights."""
         self._counters.seconds = time.monotonic() - self._clock_zero
         self._record_validation(last)
-        self.save()
+        self._save(concluded=True)
 
-    def save(self) -> None:
+    def _save(self, concluded: bool = False) -> None:
         self.weights()
-        state = {"counters": asdict(self._counters), "journal_bytes": self._journal.size}
+        state = {
+            "counters": asdict(self._counters),
+            "journal_bytes": self._journal.size,
+            "concluded": concluded,
+        }
         latest = Checkpoint(self._config, self._trainer.save(), state)
         save_checkpoint(checkpoint_path(self._folder.path, "latest"), latest)
         self._saved_at = time.time()

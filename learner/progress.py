@@ -25,9 +25,6 @@ class Counters:
         ]
         return max(amount / budget for amount, budget in used if budget)
 
-    def is_spent(self, config: Config) -> bool:
-        return self.updates > 0 and self.share_of_budget(config) >= 1
-
 
 def epsilon(config: Config, counters: Counters) -> float:
     explore = config.explore

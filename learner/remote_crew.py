@@ -1,25 +1,29 @@
 """Actors and replay as other processes, over ZeroMQ."""
 
 from collections import Counter
-from collections.abc import Callable
 
 import numpy as np
 
 from common.metrics import Metrics
 from common.specs import Arrays
-from common.transport import wait
+from common.transport import Link, Listener, wait
 from learner.broadcast import Broadcast
 from learner.crew import Validation, Weights
+from learner.launcher import Launcher
+from learner.replay_plan import REQUESTS_AHEAD, ReplayPlan
+from learner.run_folder import RunFolder
 from replay.client import Reader
 
 
 class RemoteCrew:
     def __init__(
-        self, broadcast: Broadcast, reader: Reader, metrics: Metrics, supervise: Callable[[], None]
+        self, folder: RunFolder, plan: ReplayPlan, launcher: Launcher, metrics: Metrics
     ) -> None:
-        self._broadcast = broadcast
-        self._reader = reader
-        self._supervise = supervise
+        self._launcher = launcher
+        listener = Listener(launcher.learner, metrics.refusals)
+        self._broadcast = broadcast = Broadcast(listener, folder.id, folder.config, launcher.replay)
+        link = Link(launcher.replay, metrics.refusals, folder.id)
+        self._reader = reader = Reader(link, plan.table, plan.request_samples, REQUESTS_AHEAD)
         metrics.add("actors", "Actors heard from lately.", lambda: broadcast.actors)
         metrics.add("replay_losses_total", "Tables lost to a restart.", lambda: reader.tables_lost)
 
@@ -30,7 +34,7 @@ class RemoteCrew:
         self._broadcast.validate(job)
 
     def take_samples(self) -> Arrays | None:
-        self._supervise()
+        self._launcher.supervise()
         self._reader.poll()
         samples = self._reader.take()
         if samples is None:
@@ -47,7 +51,20 @@ class RemoteCrew:
         self._reader.set_priorities(keys, priorities)
 
     def take_news(self) -> Counter[str]:
-        return self._reader.take_news()
+        news = self._reader.take_news()
+        if news["steps"]:
+            self._launcher.note_progress()
+        return news
 
     def debt(self) -> float:
         return self._reader.debt
+
+    def missing_peer(self) -> str | None:
+        if self._launcher.starts_all:
+            return None
+        return "an actor" if self._reader.is_open else f"a replay server at {self._launcher.replay}"
+
+    def close(self) -> None:
+        self._reader.close()
+        self._broadcast.listener.close()
+        self._launcher.stop()

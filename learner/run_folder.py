@@ -9,7 +9,7 @@ from importlib import metadata
 from pathlib import Path
 from typing import Self
 
-from common.config import Config
+from common.config import BUDGETS, Config
 from common.config_files import RUN_TABLE, load_config, read_toml, to_toml
 from common.errors import InputError
 from common.policy_files import (
@@ -20,6 +20,7 @@ from common.policy_files import (
     load_checkpoint,
     write_atomically,
 )
+from common.process import log
 from common.schema import flatten
 
 CONFIG_FILE, METRICS_FILE, ANIMATION_FILE = "config.toml", "metrics.jsonl", "episode.gif"
@@ -63,13 +64,17 @@ def _stored_id(path: Path) -> str | None:
 
 def _check_same_run(path: Path, stored: Config, asked: Config) -> None:
     old, new = flatten(stored.model_dump()), flatten(asked.model_dump())
-    for key in old:
-        if key.startswith(_FIXED) and old[key] != new[key]:
+    changed = [key for key in old if old[key] != new[key]]
+    for key in changed:
+        if key.startswith(_FIXED):
             detail = "" if key == "env.map" else f" ({old[key]}, not {new[key]})"
             raise InputError(
                 f"{path} holds a run with another {key}{detail}: "
                 "give --out alone to resume it, or choose a new folder"
             )
+    for key in changed:
+        if key not in BUDGETS:
+            log.warning("%s was %s in this run, and is now %s", key, old[key], new[key])
 
 
 class RunFolder:

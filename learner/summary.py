@@ -19,8 +19,7 @@ def show_summary(config: Config, task: CoverageTask, weights: Arrays, folder: Pa
     learned = network_player(task, network)
     players = {network_label(config): learned}
     players |= {name: task.baseline(name, seed=0) for name in reversed(task.BASELINES)}
-    # Fewer episodes on a large map, where each is long.
-    seeds = evaluation_seeds(min(100, max(1, task.most_worlds // 8)), seed=0)
+    seeds = evaluation_seeds(min(100, task.quick_episodes), seed=0)
     scores = {name: Evaluation(task, player, seeds).finish() for name, player in players.items()}
 
     episode = record_episode(task, learned, seed=0)

@@ -1,19 +1,14 @@
 """Puts the learner's parts together for one start of a run, and runs them."""
 
 import contextlib
-import math
-from collections.abc import Iterator
 
 import torch
 
 from actors.actor import Actor, validation
 from actors.tasks import Task
-from common.errors import RunError
 from common.metrics import Metrics
 from common.process import STARTED, Stop, log
 from common.specs import Arrays
-from common.transport import Link, Listener
-from learner.broadcast import Broadcast
 from learner.crew import Crew, SerialCrew, Validation
 from learner.display import progress_display
 from learner.launcher import Launcher
@@ -22,10 +17,9 @@ from learner.options import TrainOptions
 from learner.progress import Counters
 from learner.readings import Readings
 from learner.remote_crew import RemoteCrew
-from learner.replay_plan import REQUESTS_AHEAD, ReplayPlan, plan_replay
+from learner.replay_plan import plan_replay
 from learner.run_folder import RunFolder
 from learner.trainer import Trainer, choose_device
-from replay.client import Reader
 from replay.table import chunks_within
 
 
@@ -52,57 +46,36 @@ def run_training(
     readings = Readings(counters, plan.table.warm_up, metrics)
     metrics.serve(options)
 
-    with contextlib.ExitStack() as stack:
-        crew: Crew
-        if peers:
-            crew = stack.enter_context(_remote_crew(folder, counters, plan, peers, metrics))
-        else:
-            actor = Actor(config, task, key=counters.env_steps)
-            crew = SerialCrew(actor, plan, config.replay.memory)
-        folder.write_config()
-        learner = Learner(folder, trainer, counters, readings, metrics, STARTED)
-        stack.callback(learner.close)
-        log.info(
-            "%s %s: %s parameters on %s, %s",
-            "resuming" if counters.updates else "training",
-            folder.path,
-            f"{sum(weights.numel() for weights in trainer.network.parameters()):,}",
-            device,
-            peers.describe() if peers else "in one process",
-        )
-        with progress_display(counters, readings.latest) as show:
-            try:
-                learner.run(crew, stop, show, timed=bool(peers or config.max_seconds))
-            finally:
-                if counters.updates:
-                    learner.save()
+    with contextlib.ExitStack() as records:
+        with contextlib.ExitStack() as training:
+            crew: Crew
+            if peers:
+                crew = remote = RemoteCrew(folder, plan, peers, metrics)
+                training.callback(remote.close)
+            else:
+                actor = Actor(config, task, key=counters.env_steps)
+                crew = SerialCrew(actor, plan, config.replay.memory)
+            folder.write_config()
+            learner = Learner(folder, trainer, counters, readings, metrics, STARTED)
+            records.callback(learner.close)
+            log.info(
+                "%s %s: %s parameters on %s, %s",
+                "resuming" if counters.updates else "training",
+                folder.path,
+                f"{sum(weights.numel() for weights in trainer.network.parameters()):,}",
+                device,
+                peers.describe() if peers else "in one process",
+            )
+            show = training.enter_context(progress_display(counters, readings.latest))
+            learner.run(crew, stop, show, timed=bool(peers or config.max_seconds))
 
         last = Validation(learner.weights(), counters.env_steps)
+        if not stop.status:
+            log.info("scoring the last weights")
         episodes = validation(config, task, last.weights.arrays)
         while not (stop.status or last.scores):
-            last.scores = episodes.advance(8) or {}
+            last.scores = episodes.advance(1) or {}
             metrics.beat()
         if last.scores:
             learner.conclude(last)
     return last.weights.arrays
-
-
-@contextlib.contextmanager
-def _remote_crew(
-    folder: RunFolder, counters: Counters, plan: ReplayPlan, peers: Launcher, metrics: Metrics
-) -> Iterator[Crew]:
-    def supervise() -> None:
-        peers.supervise()
-        # Our own children will come, however short the budget; others may never.
-        out_of_time = counters.seconds >= (config.max_seconds or math.inf)
-        if out_of_time and not counters.updates and not peers.starts_all:
-            missing = "an actor" if reader.is_open else f"a replay server at {peers.replay}"
-            raise RunError(f"the time budget passed while waiting for {missing}")
-
-    config = folder.config
-    with contextlib.closing(Listener(peers.learner, metrics.refusals)) as listener:
-        link = Link(peers.replay, metrics.refusals, folder.id)
-        reader = Reader(link, plan.table, plan.request_samples, REQUESTS_AHEAD)
-        with contextlib.closing(reader):
-            broadcast = Broadcast(listener, folder.id, config, peers.replay)
-            yield RemoteCrew(broadcast, reader, metrics, supervise)

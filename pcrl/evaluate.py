@@ -56,6 +56,8 @@ def evaluate(arguments: list[str], program: str) -> int:
     checkpoint = None
     if Path(source).is_dir() and not (options.baseline and source in PRESETS):
         checkpoint = load_checkpoint(checkpoint_path(Path(source), options.checkpoint))
+        if not options.baseline and checkpoint.state.get("counters", {}).get("updates") == 0:
+            raise InputError(f"{source} has saved no update yet; --baseline untrained plays it")
     config = overlay(checkpoint.config if checkpoint else load_config(source), changes)
     task = build_task(config)
     result: dict[str, Any] = {"policy": options.baseline or network_label(config)}

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from common.errors import InputError
 from common.process import log
 from common.specs import Arrays
 from common.transport import HEARTBEAT_SECONDS, RECONNECTED, Link
@@ -91,7 +92,8 @@ class Reader:
 
     def _handle(self, message: Message) -> None:
         if message.kind == "refused":
-            raise self.link.refusal(message)
+            refusal = self.link.refusal(message)
+            raise refusal if self.is_open else InputError(*refusal.args)
         if message.kind == RECONNECTED:
             self.is_open, self._next_open = False, 0.0
         elif message.kind == "busy" and not self._told_busy:

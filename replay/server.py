@@ -116,16 +116,14 @@ class ReplayServer:
         except ValidationError as error:
             raise WireError(f"bad table plan: {error.errors()[0]['msg']}") from None
         chunks_within(plan, self._budget)
-        silent = time.monotonic() - self._learner_heard > LEARNER_SILENCE_SECONDS
-        if message.run != self._run and not silent:
+        if self._is_taken(peer, message.run):
             self._reply(peer, Message("busy"))
             return
+        if peer != self._learner:
+            self._listener.renew()  # a learner that fell silent must ask for the table again
         if self._table is None or (message.run, plan) != (self._run, self._table.plan):
             self._table = None  # frees the old columns first, to stay within the budget
-            try:
-                self._table = Table(plan, self._budget)
-            except MemoryError:
-                raise InputError(f"cannot allocate a table of {self._budget} bytes") from None
+            self._table = Table(plan, self._budget)
             self._run, self._table_id = message.run, uuid.uuid4().hex
             self._seen = SeenInserts()
             self._held_acks.clear()
@@ -134,6 +132,13 @@ class ReplayServer:
         self._learner, self._learner_heard = peer, time.monotonic()
         self._requests.clear()
         self._reply(peer, Message("opened"))
+
+    def _is_taken(self, peer: bytes, run: str) -> bool:
+        silent = time.monotonic() - self._learner_heard > LEARNER_SILENCE_SECONDS
+        if silent or peer == self._learner:
+            return False
+        # A restarted learner need not wait once its old connection is known to be gone.
+        return run != self._run or self._reply(self._learner, Message("pong"))
 
     def _insert(self, table: Table, peer: bytes, message: Message) -> None:
         writer, number = message.read("writer", str), message.read("number", int)

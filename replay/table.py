@@ -39,10 +39,12 @@ class Table:
         self.tallies: Counter[str] = Counter()  # sums of the numbers that came with inserts
         self._chunks = chunks_within(plan, budget)
         self._slots = self._chunks * plan.chunk_steps
-        self._columns = {
-            name: spec.zeros(self._chunks * plan.chunk_rows) for name, spec in plan.columns.items()
-        }
-        self._tree = SumTree(self._slots)
+        rows = self._chunks * plan.chunk_rows
+        try:
+            self._columns = {name: spec.zeros(rows) for name, spec in plan.columns.items()}
+            self._tree = SumTree(self._slots)
+        except MemoryError:
+            raise InputError(f"this machine cannot give replay {budget} bytes of memory") from None
         self._next_key = 0
         self._new_weight = 1.0
         self._rng = np.random.default_rng(plan.seed)

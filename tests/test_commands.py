@@ -115,6 +115,17 @@ def test_another_run_in_the_same_folder_is_refused(flags, key, run):
     assert contents(run) == before
 
 
+def test_a_run_stopped_before_its_last_validation_still_gets_one(run):
+    checkpoint = load_checkpoint(run / "latest.safetensors")
+    checkpoint.state["concluded"] = False
+    save_checkpoint(run / "latest.safetensors", checkpoint)
+    lines = len(journal(run))
+    result = pcrl("train", "--out", run, "--serial", "--learning.rate", 0.001)
+    assert "lower bound" in result.stdout
+    assert "learning.rate was 0.005 in this run, and is now 0.001" in result.stderr
+    assert "eval_return" in journal(run)[lines:][-1]
+
+
 def test_a_users_own_files_are_not_overwritten(tmp_path):
     (tmp_path / "config.toml").write_text("seed = 1\n")
     assert pcrl("train", "table-1", "--out", tmp_path).returncode == 2

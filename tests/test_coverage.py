@@ -85,11 +85,11 @@ def test_the_exact_table_1_follows_from_the_rules():
 def test_the_shaped_reward():
     env = started(coverage_task("...", "-2-"))
     # One robot splits the row in two, and the other wastes its move.
-    assert step(env, UP, DOWN).shaped_reward == pytest.approx((-0.5 - 1) / 2)
+    assert step(env, UP, DOWN).shaped_reward == pytest.approx((-0.8 - 1) / 2)
     # A lone cell goes: one piece fewer and two edges under two. The other robot wastes its move.
-    assert step(env, RIGHT, UP).shaped_reward == pytest.approx((0.5 + 0.3 - 1) / 2)
+    assert step(env, RIGHT, UP).shaped_reward == pytest.approx((0.8 + 0.3 - 1) / 2)
     # The last cell goes, and the other robot has nothing left to do.
-    assert step(env, UP, LEFT).shaped_reward == pytest.approx((0.5 + 0.3 - 0.2) / 2)
+    assert step(env, UP, LEFT).shaped_reward == pytest.approx((0.8 + 0.3 - 0.4) / 2)
 
 
 def test_a_time_limit_truncates_and_an_idle_world_stands_still():

@@ -133,7 +133,7 @@ def test_cuda_is_taken_and_agrees_with_the_cpu():
 def test_schedules():
     config = configured(explore__start=0.5, explore__end=0.1, learning__rate=0.01)
     assert epsilon(config, Counters(progress=0.25)) == pytest.approx(0.4)
-    assert learning_rate(config, 1) == pytest.approx(0.0005)
+    assert learning_rate(config, 1) == pytest.approx(0.0002)
     paper = configured("fleet-18-paper")
     assert epsilon(paper, Counters(episodes=10_000)) == pytest.approx(0.4493, abs=1e-4)
     assert epsilon(paper, Counters(episodes=10**6)) == 0.01

@@ -4,6 +4,7 @@ from helpers import DOWN, LEFT, RIGHT, UP, configured, coverage_task, started, s
 from hypothesis import given
 from hypothesis import strategies as st
 
+from actors.envs.search import approach_all, nearest_wanted, new_search
 from actors.evaluation import Evaluation, evaluation_seeds
 from actors.exploration import Exploration
 from actors.policy import Policy
@@ -62,6 +63,20 @@ def test_under_the_guide_even_random_moves_cover_a_cell_within_the_floors_diamet
         outcome = step(env, *policy.decide(env.observe(), FIRST, explore).actions[0])
         idle = 0 if outcome.reward > 0 else idle + 1
         assert idle < 40
+
+
+@given(st.integers(0, 10**6))
+def test_one_search_for_the_team_agrees_with_one_for_each_robot(seed):
+    rows = ["........"] + [
+        "".join(row) for row in np.random.default_rng(seed).choice(list("--@"), (5, 8))
+    ]
+    task = coverage_task(*rows, env__robots=4)
+    raw, search = started(task, seed=seed).observe(), new_search(task.floor)
+    robots, wanted = raw["positions"][0], raw["uncovered"][0]
+    distances, moves = np.zeros((2, 4), np.int64)
+    approach_all(search, robots, wanted, distances, moves)
+    each = [nearest_wanted(search, robots[robot : robot + 1], wanted) for robot in range(4)]
+    assert list(zip(distances, moves, strict=True)) == each
 
 
 def test_the_papers_state():

@@ -1,5 +1,6 @@
 """Whole runs across real processes and sockets."""
 
+import contextlib
 import os
 import signal
 import socket
@@ -161,11 +162,38 @@ def test_roles_start_apart_in_any_order_and_serve_two_runs(order, spawn, free_po
         assert roles[role].wait(30) == 143
 
 
-def test_a_learner_whose_peers_never_come_fails(spawn, free_port):
-    port = free_port(2)
+def test_a_start_whose_peers_never_come_fails_and_spends_no_budget(spawn, free_port, tmp_path):
+    assert spawn("learner", "table-1", "--serial", "--max-steps", 100, "--out", "run").wait(60) == 0
+    before, port = saved_counters(tmp_path / "run"), free_port(2)
     learner = spawn(
-        "learner", "--max-seconds", 1,
+        "learner", "--out", "run", "--max-seconds", before["seconds"] + 1,
         "--bind", f"tcp://127.0.0.1:{port}", "--replay", f"tcp://127.0.0.1:{port + 1}",
     )  # fmt: skip
     assert learner.wait(60) == 1
     assert "waiting for a replay server" in learner.output
+    assert saved_counters(tmp_path / "run") == before
+
+
+def test_t6_a_warm_up_beyond_the_time_budget_is_named(spawn):
+    flags = ("--serial", "--max-seconds", 1, "--replay.warm-up", 10**9, "--out", "run")
+    learner = spawn("learner", "table-1", *flags)
+    assert learner.wait(60) == 2
+    assert "replay.warm_up" in learner.output
+    evaluation = spawn("pcrl", "eval", "run")
+    assert evaluation.wait(60) == 2
+    assert "no update yet" in evaluation.output
+
+
+def test_a_child_that_always_fails_ends_the_run(spawn):
+    learner, killed = spawn("learner", *ENDLESS, "--actors", 1), set()
+
+    def kill_each_actor():
+        for child in set(learner.children()) - killed:
+            with contextlib.suppress(OSError):
+                if "\0actors\0" in Path(f"/proc/{child}/cmdline").read_text():
+                    os.kill(child, signal.SIGKILL)
+                    killed.add(child)
+        return learner.poll()
+
+    assert eventually(kill_each_actor) == 1
+    assert "actor 0 keeps ending" in learner.output

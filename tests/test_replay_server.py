@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from helpers import eventually, numbered_chunks, numbered_plan, scrape
 
-from common.errors import RunError
+from common.errors import InputError
 from common.metrics import Refusals
 from common.transport import Link, wait
 from common.wire import Message
@@ -123,6 +123,27 @@ def test_a_restarted_server_is_reopened_and_gets_what_was_in_flight(cluster):
     assert (reader.tables_lost, reader.take_news()["steps"]) == (1, 4)
 
 
+def test_a_copy_of_a_run_waits_but_its_restart_does_not(cluster):
+    first = cluster.reader(numbered_plan())
+    cluster.until(lambda: first.is_open)
+    second = cluster.reader(numbered_plan())
+    cluster.settle()
+    assert first.is_open
+    assert not second.is_open
+    cluster.clients.remove(first)
+    first.link.close()  # as a crash would, with no goodbye
+    cluster.until(lambda: second.is_open)
+
+
+def test_an_ipc_path_that_is_in_use_is_left_alone(spawn, tmp_path):
+    (tmp_path / "notes").write_text("precious")
+    assert spawn("replay", "--bind", "ipc://notes").wait(60) == 2
+    assert (tmp_path / "notes").read_text() == "precious"
+    spawn("replay", "--bind", "ipc://live")
+    eventually((tmp_path / "live").exists)
+    assert spawn("replay", "--bind", "ipc://live").wait(60) == 2
+
+
 def test_another_run_waits_until_the_first_has_left(cluster):
     first = cluster.reader(numbered_plan())
     cluster.until(lambda: first.is_open)
@@ -157,7 +178,7 @@ def test_bad_messages_are_refused_and_counted_and_service_goes_on(cluster):
 
 def test_a_table_beyond_the_budget_is_refused(cluster):
     cluster.reader(numbered_plan(columns={"wide": ("uint8", (1 << 20,))}))
-    with pytest.raises(RunError, match="cannot hold one chunk"):
+    with pytest.raises(InputError, match="cannot hold one chunk"):
         cluster.until(lambda: False)
 
 

@@ -49,7 +49,7 @@ class ClockObserver:
 
 
 class ClockTask:
-    most_worlds = 64
+    most_worlds = quick_episodes = 64
 
     def __init__(self, length=5, terminates=False, sees_time=True, observer=ClockObserver):
         self.length, self.terminates, self.sees_time = length, terminates, sees_time

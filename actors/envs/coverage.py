@@ -12,8 +12,8 @@ from common.specs import Arrays
 STEP_COST = 0.5
 
 # The shaped reward, per robot. A move that covers nothing while cells remain costs 1.
-SHAPED_STEP_COST = 0.2  # the part of that which a robot with nothing left to do still pays
-SPLIT_COST = 0.5  # for each piece that the uncovered area gains, since each needs a trip back
+SHAPED_STEP_COST = 0.4  # the part of that which a robot with nothing left to do still pays
+SPLIT_COST = 0.8  # for each piece that the uncovered area gains, since each needs a trip back
 EDGE_COST = 0.15  # for each uncovered neighbour of a covered cell: edges should go first
 
 

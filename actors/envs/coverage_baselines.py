@@ -3,8 +3,16 @@
 import numba
 import numpy as np
 
-from actors.envs.floor import Floor
-from actors.envs.search import Search, flood, forget, nearest_wanted, new_search, open_neighbours
+from actors.envs.floor import Floor, position_order
+from actors.envs.search import (
+    Search,
+    approach_all,
+    flood,
+    forget,
+    nearest_wanted,
+    new_search,
+    open_neighbours,
+)
 from common.specs import Arrays
 
 
@@ -30,7 +38,7 @@ class Greedy:
         self._search = new_search(floor)
 
     def act(self, raw: Arrays, first: np.ndarray) -> np.ndarray:
-        order = raw["positions"].argsort(axis=1, kind="stable")
+        order = position_order(raw["positions"])
         return _greedy(self._search, raw["positions"], raw["uncovered"], raw["remaining"], order)
 
 
@@ -47,10 +55,11 @@ def _nearest(
     search: Search, positions: np.ndarray, uncovered: np.ndarray, remaining: np.ndarray
 ) -> np.ndarray:
     actions = np.zeros(positions.shape, np.int64)
+    distances, moves = np.zeros_like(positions[0]), np.zeros_like(positions[0])
     for world in np.flatnonzero(remaining):
-        for robot in range(positions.shape[1]):
-            _, moves = nearest_wanted(search, positions[world, robot : robot + 1], uncovered[world])
-            actions[world, robot] = _first_move(moves)
+        approach_all(search, positions[world], uncovered[world], distances, moves)
+        for robot in range(len(moves)):
+            actions[world, robot] = _first_move(moves[robot])
     return actions
 
 

@@ -36,6 +36,11 @@ class Floor:
         return np.stack(np.divmod(positions, self.shape[1] + 2 * BORDER), -1) - BORDER
 
 
+def position_order(positions: np.ndarray) -> np.ndarray:
+    """Robot ids [world, turn]: top row first, then left to right, then by id."""
+    return positions.argsort(axis=1, kind="stable").astype(np.int16)
+
+
 def build_floor(config: EnvConfig) -> Floor:
     floor_map = load_map(config.map)
     robots = config.robots or len(floor_map.starts)

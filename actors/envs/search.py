@@ -93,3 +93,19 @@ def nearest_wanted(search: Search, robot: np.ndarray, wanted: np.ndarray) -> tup
             moves |= search.first_moves[cell]
     forget(search, reached)
     return distance, moves
+
+
+@numba.njit(cache=True)
+def approach_all(
+    search: Search, robots: np.ndarray, wanted: np.ndarray, distances: np.ndarray, moves: np.ndarray
+) -> None:
+    """Fill in `nearest_wanted` for a whole team, from one search out of the wanted cells."""
+    reached = flood(search, np.flatnonzero(wanted), wanted, 1)
+    for robot, cell in enumerate(robots):
+        distances[robot] = search.distance[cell] if search.first_moves[cell] else 0
+        moves[robot] = 0
+        for move in range(4):
+            neighbour = cell + search.offsets[move]
+            if search.first_moves[neighbour] and search.distance[neighbour] < distances[robot]:
+                moves[robot] |= 1 << move
+    forget(search, reached)

@@ -9,10 +9,11 @@ import numba
 import numpy as np
 
 from actors.envs.coverage import pieces_gained
-from actors.envs.floor import BORDER, MOVES, Floor
+from actors.envs.floor import BORDER, MOVES, Floor, position_order
 from actors.envs.search import (
     ALL_MOVES,
     Search,
+    approach_all,
     destination,
     flood,
     forget,
@@ -20,7 +21,6 @@ from actors.envs.search import (
     new_search,
     open_neighbours,
 )
-from actors.observers.whole_map import position_order
 from common.specs import Arrays, ArraySpec, InputSpec
 
 _ON = 255
@@ -28,6 +28,9 @@ _CROP = (2 * BORDER + 1) ** 2
 _BLOCKS, _BLOCK_SIDE = 5, 5
 _NEAR_RADIUS = 2
 _NEAR = (2 * _NEAR_RADIUS + 1) ** 2
+
+# A search from every far robot would cost robots * cells a step.
+_HEEDS_CLAIMS_WITHIN = 8
 
 # Where each part of an observation begins.
 _COARSE = 3 * _CROP
@@ -50,6 +53,7 @@ class _Step(NamedTuple):
     remaining: np.ndarray  # [world] unclaimed cells
     own_moves: np.ndarray  # [world, turn] towards the nearest cell of the robot's own region
     approach: np.ndarray  # [world, turn] towards the nearest uncovered cell, claimed or not
+    distance: np.ndarray  # [world, turn] to that cell
 
 
 class LocalViews:
@@ -71,6 +75,7 @@ class LocalViews:
             remaining=np.zeros(worlds, np.int64),
             own_moves=np.zeros(per_turn, np.int64),
             approach=np.zeros(per_turn, np.int64),
+            distance=np.zeros(per_turn, np.int64),
         )
 
     def observe(self, raw: Arrays, first: np.ndarray) -> Arrays:
@@ -166,17 +171,14 @@ def _observe(search: Search, step: _Step, observation: np.ndarray) -> None:
             step.waiting[world, cell] += 1
         _coarse_crops(uncovered.reshape(-1, stride), positions, observation[world])
         _own_regions(search, step, world, observation[world])
+        approach_all(search, positions, uncovered, step.distance[world], step.approach[world])
         work_each = step.remaining[world] / len(positions)
         for turn, cell in enumerate(positions):
             out = observation[world, turn]
             _crop(uncovered, cell, BORDER, stride, _ON, out)
             _crop(search.walls, cell, BORDER, stride, _ON, out[_CROP:])
             _crop(step.waiting[world], cell, BORDER, stride, _ON // 2, out[2 * _CROP :])
-            distance = moves = 0
-            if work_each:
-                distance, moves = nearest_wanted(search, positions[turn : turn + 1], uncovered)
-            step.approach[world, turn] = moves
-            out[_STANDING] = _squash(distance, 4)
+            out[_STANDING] = _squash(step.distance[world, turn], 4)
             out[_STANDING + 1] = _squash(work_each, 1)
             out[_STANDING + 2] = _squash(work_each, 16)
             out[_STANDING + 3] = _ON * cell // cells
@@ -211,8 +213,10 @@ def _look(
         _crop(unclaimed, cell, _NEAR_RADIUS, stride, _ON, out)
         _crop(step.moved[world], cell, _NEAR_RADIUS, stride, _ON // 2, out[_NEAR:])
         _crop(step.waiting[world], cell, _NEAR_RADIUS, stride, _ON // 2, out[2 * _NEAR :])
-        distance = moves = 0
-        if step.remaining[world]:
+        distance, moves = step.distance[world, turn], step.approach[world, turn]
+        if not step.remaining[world]:
+            distance = moves = 0
+        elif distance <= _HEEDS_CLAIMS_WITHIN:
             position = step.positions[world, turn : turn + 1]
             distance, moves = nearest_wanted(search, position, unclaimed)
         out[-2], out[-1] = _squash(distance, 4), _squash(step.remaining[world], 2)

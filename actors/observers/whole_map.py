@@ -2,16 +2,11 @@
 
 import numpy as np
 
-from actors.envs.floor import MOVES, Floor
+from actors.envs.floor import MOVES, Floor, position_order
 from common.errors import InputError
 from common.specs import Arrays, ArraySpec, InputSpec
 
 MAX_CELLS = 128 * 128
-
-
-def position_order(positions: np.ndarray) -> np.ndarray:
-    """Robot ids [world, turn]: top row first, then left to right, then by id."""
-    return positions.argsort(axis=1, kind="stable").astype(np.int16)
 
 
 class WholeMap:

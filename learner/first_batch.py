@@ -1,0 +1,28 @@
+"""Ends a start whose budget passes before its first batch, and says why."""
+
+import time
+
+from common.errors import InputError, RunError
+from learner.crew import Crew
+
+# A short run is a whole run, so start-up and a usual warm-up may pass the budget a little.
+_GRACE_SECONDS = 10.0
+
+
+class FirstBatchWatch:
+    def __init__(self, crew: Crew, env_steps: int) -> None:
+        self._crew = crew
+        self._steps_at_start = env_steps
+        self._has_steps = False
+        self._since = time.monotonic()
+
+    def check(self, share_of_budget: float, env_steps: int) -> None:
+        if env_steps > self._steps_at_start and not self._has_steps:
+            self._has_steps, self._since = True, time.monotonic()
+        if share_of_budget < 1 or time.monotonic() - self._since < _GRACE_SECONDS:
+            return
+        if self._has_steps:
+            steps = env_steps - self._steps_at_start
+            raise InputError(f"the budget passed after {steps} steps, short of replay.warm_up")
+        if missing := self._crew.missing_peer():
+            raise RunError(f"the budget passed while waiting for {missing}")
