@@ -59,8 +59,10 @@ class CoverageTask:
         cells = max(len(self.floor.walls), 64 * self.floor.robots)
         self.most_worlds = max(1, _MOST_CELLS_AT_ONCE // cells)
         self.quick_episodes = max(1, _CELLS_IN_A_QUICK_EVALUATION // len(self.floor.walls))
-        if config.network.kind == "paper" and config.env.guide:
-            raise InputError("network.kind paper has no action mask: set env.guide to false")
+        if config.network.kind == "paper":
+            self.quick_episodes = min(self.quick_episodes, 8)  # its LSTM is 60 times the size
+            if config.env.guide:
+                raise InputError("network.kind paper has no action mask: set env.guide to false")
 
     def environment(self, worlds: int) -> Coverage:
         return Coverage(self.floor, self._config.env.slip, worlds)

@@ -9,6 +9,7 @@ from importlib import metadata
 from pathlib import Path
 from typing import Self
 
+from common import __version__
 from common.config import BUDGETS, Config
 from common.config_files import RUN_TABLE, load_config, read_toml, to_toml
 from common.errors import InputError
@@ -115,8 +116,9 @@ class RunFolder:
         return load_checkpoint(path) if path.exists() else None
 
     def write_config(self) -> None:
-        versions = {name: metadata.version(name) for name in ("pcrl", "torch", "numpy", "numba")}
-        record = {"format": FORMAT, "id": self.id, "python": platform.python_version(), **versions}
+        versions = {"pcrl": __version__, "python": platform.python_version()}
+        versions |= {name: metadata.version(name) for name in ("torch", "numpy", "numba")}
+        record = {"format": FORMAT, "id": self.id, **versions}
         text = to_toml(self.config, **{RUN_TABLE: record})
         write_atomically(self.path / CONFIG_FILE, text.encode())
 

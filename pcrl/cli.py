@@ -2,6 +2,7 @@
 
 from importlib import import_module
 
+from common import __version__
 from common.errors import InputError, near_match
 from common.process import run_command
 
@@ -21,7 +22,7 @@ def _dispatch(arguments: list[str]) -> int:
             print(f"  {command:9}{purpose}")
         return 0
     if name == "--version":
-        print("pcrl", import_module("importlib.metadata").version("pcrl"))
+        print("pcrl", __version__)
         return 0
     if name not in _COMMANDS:
         raise InputError(f"unknown command {name}{near_match(name, _COMMANDS)}")
