@@ -18,8 +18,9 @@ class _Once(argparse.Action):
 class CommandLine(argparse.ArgumentParser):
     """Reports only the flags that were given, as text, so that they can overlay a config."""
 
-    def __init__(self, program: str, description: str) -> None:
-        super().__init__(program, description=description, allow_abbrev=False)
+    def __init__(self, program: str, description: str, operands: str = "") -> None:
+        usage = f"%(prog)s {operands} [flags]".replace("  ", " ")
+        super().__init__(program, usage, description, allow_abbrev=False)
         self._flags: list[str] = []
 
     def error(self, message: str) -> NoReturn:

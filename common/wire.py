@@ -7,6 +7,7 @@ from typing import Any
 import msgpack
 import numpy as np
 
+from common.errors import RunError
 from common.specs import Arrays, ArraySpec
 
 PROTOCOL = 1
@@ -14,7 +15,7 @@ DTYPES = frozenset({"bool", "uint8", "int16", "int32", "int64", "float16", "floa
 MAX_MESSAGE_BYTES = 1 << 30
 
 
-class WireError(Exception):
+class WireError(RunError):
     """A message that we refuse."""
 
 

@@ -15,7 +15,9 @@ from learner.progress import Counters
 
 
 def parse(arguments: list[str], program: str) -> tuple[str | None, TrainOptions, dict[str, Any]]:
-    command = CommandLine(program, "Train a team. Flags override the preset or file.")
+    command = CommandLine(
+        program, "Train a team. Flags override the preset or file.", "[PRESET|FILE.toml]"
+    )
     command.add_argument(
         "source",
         nargs="?",

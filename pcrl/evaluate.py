@@ -30,7 +30,9 @@ class EvalOptions(Settings):
 
 
 def evaluate(arguments: list[str], program: str) -> int:
-    command = CommandLine(program, "Play greedy episodes, and report their steps and returns.")
+    command = CommandLine(
+        program, "Play greedy episodes, and report their steps and returns.", "RUN"
+    )
     command.add_argument(
         "source", metavar="RUN", help="a run folder; with --baseline, a preset or TOML file too"
     )

@@ -5,7 +5,9 @@ from common.flags import CommandLine
 
 
 def presets(arguments: list[str], program: str) -> int:
-    command = CommandLine(program, "List the presets, or print one as TOML to edit and train on.")
+    command = CommandLine(
+        program, "List the presets, or print one as TOML to edit and train on.", "[NAME]"
+    )
     command.add_argument("name", nargs="?", metavar="NAME", help="the preset to print")
     name = command.given(arguments)["name"]
     if name:
