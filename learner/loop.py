@@ -25,6 +25,11 @@ from replay.plan import KEYS
 CHECKPOINT_SECONDS = 15.0
 
 
+def _check_finite(weights: Arrays) -> None:
+    if not all(np.isfinite(array).all() for array in weights.values()):
+        raise RunError("the weights are no longer finite: resume with a lower --learning.rate")
+
+
 class Learner:
     def __init__(
         self,
@@ -119,10 +124,9 @@ class Learner:
         return share
 
     def weights(self) -> Weights:
-        """A copy of the network. Every publication and save starts here."""
+        """A copy of the network, to publish or validate."""
         arrays = self._trainer.network.weights()
-        if not all(np.isfinite(array).all() for array in arrays.values()):
-            raise RunError("the weights are no longer finite: resume with a lower --learning.rate")
+        _check_finite(arrays)
         return Weights(self._counters.updates, arrays, epsilon(self._config, self._counters))
 
     def _write_line(self, **more: float) -> None:
@@ -149,13 +153,14 @@ class Learner:
         self._save(concluded=True)
 
     def _save(self, concluded: bool = False) -> None:
-        self.weights()
+        parts = self._trainer.save()
+        _check_finite(parts["network"])
         state = {
             "counters": asdict(self._counters),
             "journal_bytes": self._journal.size,
             "concluded": concluded,
         }
-        latest = Checkpoint(self._config, self._trainer.save(), state)
+        latest = Checkpoint(self._config, parts, state)
         save_checkpoint(checkpoint_path(self._folder.path, "latest"), latest)
         self._saved_at = time.time()
 

@@ -70,8 +70,9 @@ def run_training(
             learner.run(crew, stop, show, timed=bool(peers or config.max_seconds))
 
         last = Validation(learner.weights(), counters.env_steps)
-        if not stop.status:
-            log.info("scoring the last weights")
+        if stop.status:
+            return last.weights.arrays
+        log.info("scoring the last weights")
         episodes = validation(config, task, last.weights.arrays)
         while not (stop.status or last.scores):
             last.scores = episodes.advance(1) or {}
