@@ -17,7 +17,7 @@ lint: .venv/installed-dev
 	$(BIN)/lint-imports
 
 # MAPS: a folder with random-32-32-10.map. REVERB_PYTHON: a Python that has dm-reverb.
-bench: .venv/installed-bench
+bench: .venv/installed
 	$(BIN)/python benchmarks/learning.py $(if $(MAPS),--maps "$(MAPS)")
 	$(BIN)/python benchmarks/pipeline.py
 	$(BIN)/python benchmarks/replay_speed.py $(if $(REVERB_PYTHON),--reverb-python "$(REVERB_PYTHON)")

@@ -3,6 +3,7 @@
 from pydantic import Field
 
 from common.addresses import DEFAULT_LEARNER, Address
+from common.factories import ALLOW_HELP, Modules
 from common.flags import CommandLine
 from common.metrics_options import MetricsOptions
 from common.process import deferred_signals, log, run_command
@@ -13,6 +14,7 @@ class ActorOptions(MetricsOptions):
     learner: Address = Field(
         DEFAULT_LEARNER, description="The learner, which sends the config, replay and weights."
     )
+    allow: Modules = Field((), description=ALLOW_HELP)
 
 
 def act(arguments: list[str]) -> int:
@@ -27,7 +29,7 @@ def act(arguments: list[str]) -> int:
 
         torch.set_num_threads(1)
         metrics = Metrics("actor")
-        worker = Worker(options.learner, metrics)
+        worker = Worker(options.learner, metrics, options.allow)
         metrics.serve(options)
         log.info("waiting for a learner at %s", options.learner)
         worker.run(stop)

@@ -1,8 +1,9 @@
 """An actor's work, apart from how weights reach it and experience leaves."""
 
 from actors.collection import Collector
-from actors.evaluation import Evaluation, Scores, evaluation_seeds, network_player
-from actors.tasks import Task
+from actors.episodes import evaluation_seeds
+from actors.evaluation import Evaluation, network_player
+from actors.tasks.base import Scores, Task
 from common.config import Config
 from common.networks import build_network
 from common.seeds import Purpose, stream

@@ -1,12 +1,14 @@
 """Plays a batch of worlds without end, and cuts their steps into overlapping chunks."""
 
 from collections import Counter
+from typing import cast
 
 import numpy as np
 
 from actors.exploration import Exploration
+from actors.observers.base import StateObserver
 from actors.policy import Policy
-from actors.tasks import Task
+from actors.tasks.base import Task
 from common.config import Config
 from common.networks.base import TeamNetwork
 from common.seeds import Purpose, episode_seeds
@@ -14,9 +16,10 @@ from common.specs import Arrays, ArraySpec, InputSpec, Specs
 from replay.plan import STARTS
 
 
-def row_specs(spec: InputSpec, memory: ArraySpec) -> Specs:
+def row_specs(config: Config, spec: InputSpec, memory: ArraySpec) -> Specs:
     """One world's step: what was seen, what was chosen, and the reward and discount after it."""
-    return {
+    state = {"state": spec.state} if spec.state.size and config.mixes_by_state else {}
+    return state | {
         "observation": spec.observation,
         "view": ArraySpec(spec.view.dtype, (spec.agents, *spec.view.shape)),
         "mask": ArraySpec("bool", (spec.agents, spec.actions)),
@@ -31,7 +34,7 @@ def row_specs(spec: InputSpec, memory: ArraySpec) -> Specs:
 
 
 def window_rows(config: Config) -> int:
-    return config.learning.n_step + 1
+    return config.learning.burn_in + config.sequence + config.learning.n_step
 
 
 def collecting_worlds(config: Config, task: Task) -> int:
@@ -45,13 +48,13 @@ class Collector:
         self, config: Config, task: Task, network: TeamNetwork, rng: np.random.Generator
     ) -> None:
         worlds = collecting_worlds(config, task)
-        observer = task.observer(worlds)
+        self._observer = observer = task.observer(worlds)
         self.exploration = Exploration(config.explore, worlds, rng)
         self._env = task.environment(worlds)
         self._policy = Policy(network, observer, worlds)
         self._rng = rng
         self._shaped = config.learning.reward == "shaped"
-        self._specs = row_specs(observer.spec, network.memory_spec)
+        self._specs = row_specs(config, observer.spec, network.memory_spec)
         self._chunk_steps = config.actor.chunk_steps
         self._chunk_rows = self._chunk_steps + window_rows(config) - 1
         self._rows: list[Arrays] = []
@@ -78,7 +81,10 @@ class Collector:
         self._returns[worlds] = 0
 
     def _step(self) -> Arrays:
-        decision = self._policy.decide(self._env.observe(), self._first, self.exploration)
+        raw = self._env.observe()
+        decision = self._policy.decide(raw, self._first, self.exploration)
+        if "state" in self._specs:
+            decision.rows["state"] = cast(StateObserver, self._observer).state(raw)
         outcome = self._env.step(decision.actions, ~self._ended)
         row = decision.rows | {
             "first": self._first,

@@ -6,33 +6,15 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from actors.envs.base import Environment
+from actors.controllers import Player
+from actors.episodes import play
 from actors.policy import Policy
-from actors.tasks import Controller, Player, Task
+from actors.tasks.base import Scores, Task
 from common.networks.base import TeamNetwork
-from common.seeds import Purpose, episode_seeds, stream
-
-Scores = dict[str, float]
 
 
 def network_player(task: Task, network: TeamNetwork) -> Player:
     return lambda worlds: Policy(network, task.observer(worlds), worlds)
-
-
-def evaluation_seeds(episodes: int, seed: int, purpose: Purpose = Purpose.EVALUATION) -> np.ndarray:
-    return episode_seeds(purpose, stream(purpose, seed), episodes)
-
-
-def play(
-    env: Environment, controller: Controller, seeds: np.ndarray
-) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """One episode in each world. Yields each step's rewards, and the worlds that took it."""
-    env.reset(np.arange(len(seeds)), seeds)
-    first, active = np.ones(len(seeds), bool), np.ones(len(seeds), bool)
-    while active.any():
-        outcome = env.step(controller.act(env.observe(), first), active)
-        yield outcome.reward, active
-        first, active = np.zeros_like(first), active & ~(outcome.terminated | outcome.truncated)
 
 
 class Evaluation:

@@ -67,8 +67,10 @@ class Policy:
         turns = _Turns(self._observer, inputs["alive"], tolerance, explore)
         tensors = {name: torch.from_numpy(array) for name, array in inputs.items()}
         self._memory[:] = self._network.decide(tensors, turns).numpy()
-        actions = np.zeros(turns.actions.shape, np.int64)
-        np.put_along_axis(actions, inputs["order"], turns.actions, axis=1)
+        actions, picked = np.zeros(turns.actions.shape, np.int64), turns.actions
+        if "true_actions" in inputs:
+            picked = np.take_along_axis(inputs["true_actions"], picked[..., None], -1)[..., 0]
+        np.put_along_axis(actions, inputs["order"], picked, axis=1)
         rows = inputs | {"view": turns.views, "mask": turns.masks, "action": turns.actions}
         return Decision(actions, rows, torch.stack(turns.q, 1))
 

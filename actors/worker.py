@@ -2,6 +2,7 @@
 
 import time
 import uuid
+from collections.abc import Collection
 from dataclasses import dataclass
 
 from actors.actor import Actor
@@ -29,8 +30,8 @@ class _Assignment:
 
 
 class Worker:
-    def __init__(self, learner: str, metrics: Metrics) -> None:
-        self._metrics = metrics
+    def __init__(self, learner: str, metrics: Metrics, allow: Collection[str]) -> None:
+        self._metrics, self._allow = metrics, allow
         self._learner = Link(learner, metrics.refusals)
         self._work: _Assignment | None = None
         self._awaiting_news = True  # until the learner is first heard
@@ -110,7 +111,7 @@ class Worker:
         self._learner.run = setup.run
         self._work = _Assignment(
             learner_start=setup.read("start", str),
-            actor=Actor(config, build_task(config), key=uuid.uuid4().int),
+            actor=Actor(config, build_task(config, self._allow), key=uuid.uuid4().int),
             writer=Writer(Link(replay, self._metrics.refusals, setup.run)),
         )
         log.info("joined run %s, with replay at %s", setup.run, replay)

@@ -1,17 +1,18 @@
 """What a run learns and how. Flags, TOML keys and the reference page all come from here."""
 
-from typing import Literal
+import math
+from typing import Literal, Self
 
-from pydantic import ByteSize, Field
+from pydantic import ByteSize, Field, model_validator
 
 from common.schema import Settings
 
 MAX_ROBOTS = 1024
+MAX_SPREAD_STEPS = 1000
 BUDGETS = ("max_seconds", "max_steps", "max_episodes")
 
 
-class EnvConfig(Settings):
-    name: Literal["coverage"] = Field("coverage", description="The environment.")
+class CoverageConfig(Settings):
     map: str = Field(
         "fleet-18",
         min_length=1,
@@ -27,13 +28,6 @@ class EnvConfig(Settings):
     slip: float = Field(
         0.0, ge=0, le=1, description="The chance that a robot moves left instead of as told."
     )
-    time_limit: int | None = Field(
-        None,
-        ge=1,
-        le=10**9,
-        description="Steps before an episode is cut off; if unset, 200 on maps of up to 100 "
-        "floor cells and 5 per cell on larger ones.",
-    )
     guide: bool = Field(
         True,
         description="Mask moves that neither cover nor approach an uncovered cell, so that "
@@ -41,13 +35,93 @@ class EnvConfig(Settings):
     )
 
 
+class SpreadConfig(Settings):
+    agents: int = Field(3, ge=1, le=256, description="Agents in spread, and landmarks.")
+    fov: float = Field(
+        math.inf,
+        ge=0,
+        allow_inf_nan=True,
+        description="The half-width of the square in which an agent sees teammates: 0 is no "
+        "sensing, and inf is perfect sensing.",
+    )
+    noise: float = Field(
+        0.0, ge=0, le=1, description="The chance that a random action replaces an agent's."
+    )
+    dynamics: Literal["mpe2", "report"] = Field(
+        "mpe2", description="mpe2's physics and score, or those of the report's older MPE."
+    )
+    convention: str = Field(
+        "none",
+        min_length=1,
+        description="Where priors come from: none, assignment, cbs, the folder of a trained run, "
+        "or MODULE:FACTORY.",
+    )
+    layout: Literal["sorted", "raw"] = Field(
+        "sorted",
+        description="An agent's input. sorted: nearest first, with distances. raw: mpe2's "
+        "observation, and after it any priors in id order, as in the report.",
+    )
+    own_prior: bool = Field(True, description="Whether an agent's input has its own plan too.")
+    frozen: str | None = Field(
+        None, description="A copy of the run that env.convention named; filled in for you."
+    )
+
+
+_ENVIRONMENTS: dict[str, type[Settings]] = {"coverage": CoverageConfig, "spread": SpreadConfig}
+
+
+class EnvConfig(SpreadConfig, CoverageConfig):
+    name: Literal["coverage", "spread"] = Field("coverage", description="The environment.")
+    time_limit: int | None = Field(
+        None,
+        ge=1,
+        le=10**9,
+        description="Steps before an episode is cut off. If unset: in coverage, 200 on maps of up "
+        "to 100 floor cells and 5 per cell on larger ones; in spread, 25.",
+    )
+
+    @property
+    def spread_steps(self) -> int:
+        return self.time_limit or 25
+
+    @property
+    def has_priors(self) -> bool:
+        return self.convention != "none"
+
+    def foreign_keys(self) -> dict[str, str]:
+        """The keys that belong to other environments, and to which."""
+        others = (name for name in _ENVIRONMENTS if name != self.name)
+        return {key: name for name in others for key in _ENVIRONMENTS[name].model_fields}
+
+    @model_validator(mode="after")
+    def _check_together(self) -> Self:
+        for key, owner in self.foreign_keys().items():
+            if getattr(self, key) != EnvConfig.model_fields[key].default:
+                raise ValueError(f"env.{key} is for {owner}, and this environment is {self.name}")
+        if self.name == "spread" and self.spread_steps > MAX_SPREAD_STEPS:
+            raise ValueError(f"env.time_limit: spread takes up to {MAX_SPREAD_STEPS} steps")
+        if (self.convention == "frozen") != bool(self.frozen):
+            raise ValueError("to freeze a run, give its folder as env.convention")
+        return self
+
+
 class NetworkConfig(Settings):
     kind: Literal["priority", "paper"] = Field(
         "priority",
-        description="priority: local views, any team and map size. paper: the paper's LSTM "
-        "over the whole map.",
+        description="priority: our own network for the algorithm. paper: the published one, "
+        "which is an LSTM over the whole map for pcrl, and the report's for the others.",
     )
     width: int = Field(128, ge=8, le=4096, description="Units in the widest layer, or the LSTM.")
+    recurrent: bool = Field(False, description="Give per-agent networks a GRU over time.")
+    previous_action: bool = Field(
+        False, description="Give per-agent networks their own previous action."
+    )
+    mixer_width: int = Field(
+        16,
+        ge=1,
+        le=1024,
+        description="Units in QMIX's mixer; its hypernetworks have twice as many.",
+    )
     tie_tolerance: float = Field(
         1e-4,
         ge=0,
@@ -62,6 +136,22 @@ class LearningConfig(Settings):
     )
     gamma: float = Field(0.9, ge=0, le=1, description="The discount per step.")
     n_step: int = Field(1, ge=1, le=64, description="Steps of reward in a target.")
+    sequence: int | None = Field(
+        None,
+        ge=1,
+        le=1024,
+        description="Consecutive steps that a sample trains in a per-agent network; if unset, 4 "
+        "for a recurrent one, and else 1.",
+    )
+    burn_in: int = Field(
+        0,
+        ge=0,
+        le=1024,
+        description="Steps before a sequence that only refresh a recurrent network's stored state.",
+    )
+    double_q: bool = Field(
+        True, description="For per-agent networks: the online network picks a target's actions."
+    )
     batch_size: int = Field(128, ge=1, le=65536, description="Samples in an update.")
     rate: float = Field(2e-3, gt=0, le=1, description="Adam's learning rate at the start.")
     final_rate_share: float = Field(
@@ -146,7 +236,11 @@ class ActorConfig(Settings):
 
 
 class Config(Settings):
-    algo: Literal["pcrl"] = Field("pcrl", description="The algorithm.")
+    algo: Literal["pcrl", "qmix", "qmix-ep", "vdn", "iql"] = Field(
+        "pcrl",
+        description="The algorithm. pcrl executes centrally, and the others per agent. qmix-ep "
+        "is qmix with a convention.",
+    )
     seed: int = Field(0, ge=0, lt=2**63, description="Seeds weights, worlds and sampling.")
     max_seconds: float | None = Field(
         None, gt=0, description="Budget of wall-clock seconds, over all starts of the run."
@@ -163,3 +257,29 @@ class Config(Settings):
     explore: ExploreConfig = ExploreConfig()
     replay: ReplayConfig = ReplayConfig()
     actor: ActorConfig = ActorConfig()
+
+    @property
+    def is_central(self) -> bool:
+        return self.algo == "pcrl"
+
+    @property
+    def mixes_by_state(self) -> bool:
+        return self.algo in ("qmix", "qmix-ep")
+
+    @property
+    def sequence(self) -> int:
+        return self.learning.sequence or (4 if self.network.recurrent else 1)
+
+    @model_validator(mode="after")
+    def _check_together(self) -> Self:
+        network = self.network
+        if self.algo == "qmix-ep" and not self.env.has_priors:
+            raise ValueError("qmix-ep needs spread and a convention; without one it is qmix")
+        if self.is_central and (network.recurrent or network.previous_action or self.sequence > 1):
+            raise ValueError(
+                "network.recurrent, network.previous_action and learning.sequence are for "
+                "per-agent algorithms, not pcrl"
+            )
+        if self.learning.burn_in and not network.recurrent:
+            raise ValueError("learning.burn_in needs network.recurrent")
+        return self

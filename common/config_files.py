@@ -1,5 +1,6 @@
 """Presets, TOML files and flags, laid over one another into a config."""
 
+import os
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
@@ -9,11 +10,13 @@ import tomli_w
 
 from common.config import BUDGETS, Config
 from common.errors import InputError, near_match, read_text
+from common.factories import module_of
 from common.schema import flatten, validate
 
 DEFAULT_PRESET = "fleet-18"
 PRESETS = {path.stem: path for path in sorted((Path(__file__).parent / "presets").glob("*.toml"))}
 MAX_CONFIG_BYTES = 32 << 20
+CONVENTIONS = ("none", "assignment", "cbs")
 
 # The table in a run's config.toml that records its id and versions; it sets nothing.
 RUN_TABLE = "run"
@@ -60,20 +63,63 @@ def _merged(base: Config, changes: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def overlay(base: Config, changes: Mapping[str, Any], file: Path | None = None) -> Config:
-    """Apply dotted keys. A map's path becomes its text, so that the config stands alone."""
-    values = _merged(base, changes)
+    """Apply dotted keys. A map's or a run's path becomes its content, so that the config stands
+    alone."""
+    values, folder = _merged(base, changes), file.parent if file else Path()
+    if isinstance(changes.get("env.convention"), str) and "env.frozen" not in changes:
+        values |= _resolved_convention(changes["env.convention"], folder)
+    if values["algo"] in ("qmix", "qmix-ep"):
+        _settle_priors(values, changes)
     config = validate(Config, values, source=str(file or ""))
     if "env.map" not in changes:
         return config
 
     from common.maps import load_map  # NumPy is too slow to import for --help
 
-    floor = load_map(config.env.map, folder=file.parent if file else Path())
+    floor = load_map(config.env.map, folder)
     values["env.map"] = floor.reference
     if len(floor.starts) and "env.robots" not in changes:
         values["env.robots"] = None
     return validate(Config, values)
 
 
+def _resolved_convention(name: str, folder: Path) -> dict[str, str | None]:
+    if name.lower() in CONVENTIONS:
+        return {"env.convention": name.lower(), "env.frozen": None}
+    if module_of(name):
+        return {"env.convention": name, "env.frozen": None}
+    run = folder / os.path.expanduser(name)  # noqa: PTH111 (Path's raises on an unknown user)
+    if not os.path.isdir(run):  # noqa: PTH112 (Path's raises on a long name)
+        hint = near_match(name, CONVENTIONS) or f"; there are {', '.join(CONVENTIONS)}"
+        raise InputError(f"env.convention: {name} is no run folder, factory or known name{hint}")
+
+    from common.policy_files import freeze
+
+    return {"env.convention": "frozen", "env.frozen": freeze(run)}
+
+
+def _settle_priors(values: dict[str, Any], changes: Mapping[str, Any]) -> None:
+    """qmix-ep is qmix with a convention, so whichever of the two keys is given sets the other."""
+    has_priors = values["env.convention"] != "none"
+    if "env.convention" in changes:
+        if has_priors or "algo" not in changes:
+            values["algo"] = "qmix-ep" if has_priors else "qmix"
+    elif values["algo"] == "qmix":
+        values |= {"env.convention": "none", "env.frozen": None}
+    elif not has_priors and values["env.name"] == "spread":
+        values["env.convention"] = "assignment"
+
+
+def own_modules(config: Config, source: str | None, changes: Mapping[str, Any]) -> set[str]:
+    """The modules that the user named, in a flag or in a file other than a stored run's."""
+    is_own_file = source is not None and source.lower() not in PRESETS and Path(source).is_file()
+    if "env.convention" in changes or (
+        is_own_file and RUN_TABLE not in read_toml(Path(str(source)))
+    ):
+        return set(filter(None, [module_of(config.env.convention)]))
+    return set()
+
+
 def to_toml(config: Config, **tables: Mapping[str, Any]) -> str:
-    return tomli_w.dumps(config.model_dump(exclude_none=True) | tables, multiline_strings=True)
+    values = config.model_dump(exclude_none=True, exclude={"env": set(config.env.foreign_keys())})
+    return tomli_w.dumps(values | tables, multiline_strings=True)

@@ -37,6 +37,8 @@ class CommandLine(argparse.ArgumentParser):
             how: dict[str, Any] = {"action": _Once, "metavar": key.split(".")[-1].upper()}
             if field.annotation is bool and "." not in key:
                 how = {"action": "store_true"}
+            elif field.default == ():
+                how = {"action": "append", "metavar": "MODULE"}
             elif defaults and field.default is not None:
                 text += f" (default: {field.default})"
             if get_origin(field.annotation) is Literal:

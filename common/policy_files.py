@@ -1,11 +1,13 @@
 """Checkpoint files: tensors in safetensors, with the config and counters in its metadata."""
 
+import base64
 import json
 import os
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import safetensors
 import safetensors.numpy
 
@@ -15,6 +17,7 @@ from common.schema import flatten, validate
 from common.specs import Arrays
 
 FORMAT = 1
+MAX_FROZEN_BYTES = 16 << 20
 
 
 @dataclass(frozen=True)
@@ -73,3 +76,29 @@ def load_checkpoint(path: Path) -> Checkpoint:
         return Checkpoint(config, parts, record["state"])
     except (safetensors.SafetensorError, KeyError, TypeError, ValueError) as error:
         raise InputError(f"{path}: damaged, or not a pcrl checkpoint ({error})") from None
+
+
+def load_trained(run: Path, which: str = "latest") -> Checkpoint:
+    checkpoint = load_checkpoint(checkpoint_path(run, which))
+    if checkpoint.state.get("counters", {}).get("updates") == 0:
+        raise InputError(f"{run} has saved no update yet")
+    return checkpoint
+
+
+def freeze(run: Path) -> str:
+    """A run's config and latest network as text, to travel inside another run's config."""
+    checkpoint = load_trained(run)
+    config = np.frombuffer(json.dumps(checkpoint.config.model_dump()).encode(), np.uint8)
+    content = safetensors.numpy.save(checkpoint.parts["network"] | {"config": config})
+    if len(content) > MAX_FROZEN_BYTES:
+        raise InputError(f"{run}: a frozen run may take {MAX_FROZEN_BYTES >> 20} MiB at most")
+    return base64.b64encode(content).decode()
+
+
+def thaw(text: str) -> tuple[Config, Arrays]:
+    try:
+        weights = safetensors.numpy.load(base64.b64decode(text))
+        config = flatten(json.loads(weights.pop("config").tobytes()))
+    except (safetensors.SafetensorError, KeyError, ValueError) as error:
+        raise InputError(f"env.frozen is damaged ({error})") from None
+    return validate(Config, config, source="env.frozen"), weights

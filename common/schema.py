@@ -59,7 +59,7 @@ def validate(model: type[S], values: Mapping[str, Any], source: str = "") -> S:
         return model.model_validate(nested)
     except ValidationError as error:
         first = error.errors()[0]
-        key = ".".join(map(str, first["loc"]))
+        key = ".".join(part for part in first["loc"] if isinstance(part, str))
         reason = first["msg"].removeprefix("Value error, ").removeprefix("Input ")
         subject = f"bad value {first['input']!r:.60} for {key}: " if key in known else ""
         raise InputError(f"{where}{subject}{reason}") from None

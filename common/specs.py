@@ -26,6 +26,7 @@ class ArraySpec(NamedTuple):
 
 
 Specs = dict[str, ArraySpec]
+NOTHING = ArraySpec("uint8", (0,))
 
 
 @dataclass(frozen=True)
@@ -36,3 +37,5 @@ class InputSpec:
     actions: int  # the largest action set; masks cut it down for other agents
     observation: ArraySpec  # before any move: [agent, ...], or [...] for the whole team
     view: ArraySpec  # what one micro-step adds, given the earlier agents' actions
+    # [agent, ...] for a mixer, in training only. If empty, the observations stand in.
+    state: ArraySpec = NOTHING

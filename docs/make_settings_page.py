@@ -27,6 +27,6 @@ if __name__ == "__main__":
     for title, model in TABLES.items():
         print(f"\n## {title}\n\n| Flag | Default | Meaning |\n|---|---|---|")
         for key, field in leaf_fields(model):
-            default = "" if field.default is None else str(field.default)
+            default = "" if field.default in (None, ()) else str(field.default)
             default = default.lower() if field.annotation is bool else default
             print(f"| `--{key.replace('_', '-')}` | {default} | {field.description} |")

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from common.config import Config
-from common.config_files import DEFAULT_PRESET, PRESETS, load_config, overlay
+from common.config_files import DEFAULT_PRESET, PRESETS, load_config, overlay, own_modules
 from common.flags import CommandLine, take
 from common.process import deferred_signals, log, usable_cores
 from common.schema import validate
@@ -43,7 +43,9 @@ def train(arguments: list[str], program: str = "python -m learner") -> int:
 
     stored = stored_config(options.out) if options.out and not source else None
     config = overlay(stored or load_config(source or DEFAULT_PRESET), changes)
-    task = build_task(config)
+    allow = (*options.allow, *own_modules(config, source, changes))
+    options = options.model_copy(update={"allow": allow})
+    task = build_task(config, allow)
     cores = usable_cores()
     serial = options.serial or (cores == 1 and not options.asks_for_processes)
     actors = options.actors

@@ -7,7 +7,7 @@ from typing import Protocol
 import numpy as np
 
 from actors.actor import Actor
-from actors.evaluation import Scores
+from actors.tasks.base import Scores
 from common.specs import Arrays
 from learner.replay_plan import ReplayPlan
 from replay.table import Table

@@ -72,8 +72,9 @@ class Launcher:
             if not options.replay:
                 memory = str(self._replay_memory)
                 self._launch("replay server", ["replay", "--bind", self.replay, "--memory", memory])
+            allowed = [f"--allow={module}" for module in options.allow]
             for number in range(self._actors):
-                self._launch(f"actor {number}", ["actors", "--learner", self.learner])
+                self._launch(f"actor {number}", ["actors", "--learner", self.learner, *allowed])
         except BaseException:
             self.__exit__()
             raise

@@ -1,12 +1,14 @@
 """Losses as pure functions of tensors. A window is rows [batch, time, ...] from one world."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
 from common.config import LearningConfig
-from common.networks.base import Tensors, best_legal
+from common.networks.agents import AgentNetwork
+from common.networks.base import TeamNetwork, Tensors, best_legal, rows_at
 from common.networks.paper import PaperNetwork
 from common.networks.priority import PriorityNetwork
 
@@ -62,6 +64,49 @@ def paper_loss(
     error = goal - q[:, -1].gather(1, now["action"][:, -1:].long()).squeeze(1)
     auxiliary = auxiliary_loss(best_legal(q, now["mask"]), goal, config.auxiliary_loss)
     return Loss(error.square() + auxiliary, error)
+
+
+def _mixed(network: AgentNetwork, window: Tensors, rows: Tensor, q: Tensor) -> Tensor:
+    state = window["state" if "state" in window else "observation"]
+    return network.mixer(q, rows_at(window["alive"], rows), rows_at(state, rows))
+
+
+def mixing_loss(
+    network: AgentNetwork, target: AgentNetwork, window: Tensors, config: LearningConfig
+) -> Loss:
+    """For QMIX, VDN and IQL. A window is the burn-in, the steps to train, and their lookahead."""
+    batch, length = window["first"].shape
+    now = torch.arange(config.burn_in, length - config.n_step, device=window["first"].device)
+    now = now.expand(batch, -1)
+    spans = (
+        window[name][:, config.burn_in :].unfold(1, config.n_step + 1, 1).flatten(0, 1)
+        for name in ("reward", "discount", "first")
+    )
+    reward, discount, ahead = (
+        part.view_as(now) for part in n_step_lookahead(*spans, gamma=config.gamma)
+    )
+    q_at, later = network.along(window, config.burn_in), now + ahead
+    with torch.no_grad():
+        judged = target.along(window, config.burn_in)(later)
+        chooser = q_at(later) if config.double_q else judged
+        best = chooser.masked_fill(~rows_at(window["mask"], later), -torch.inf).argmax(-1, True)
+        value = _mixed(target, window, later, judged.gather(-1, best).squeeze(-1))
+        goal = reward.unsqueeze(-1) + discount.unsqueeze(-1) * value
+    taken = q_at(now).gather(-1, rows_at(window["action"], now).long().unsqueeze(-1)).squeeze(-1)
+    error = goal - _mixed(network, window, now, taken)
+    counts = (ahead > 0).unsqueeze(-1)  # an episode's last observation holds no step
+    if error.shape == taken.shape:  # values are per agent, and one that has left has none
+        counts = counts & rows_at(window["alive"], now)
+    error = (error * counts).flatten(1)
+    count = counts.flatten(1).sum(1).clamp(min=1)
+    return Loss(error.square().sum(1) / count, error.abs().sum(1) / count)
+
+
+LOSSES: dict[type[TeamNetwork], Callable[..., Loss]] = {
+    PriorityNetwork: priority_loss,
+    PaperNetwork: paper_loss,
+    AgentNetwork: mixing_loss,
+}
 
 
 def importance_weights(probabilities: Tensor, exponent: float) -> Tensor:

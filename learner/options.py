@@ -6,6 +6,7 @@ from typing import Self
 from pydantic import Field, model_validator
 
 from common.addresses import DEFAULT_LEARNER, Address
+from common.factories import ALLOW_HELP, Modules
 from common.metrics_options import MetricsOptions
 
 
@@ -36,6 +37,7 @@ class TrainOptions(MetricsOptions):
     replay: Address | None = Field(
         None, description="A replay server that runs apart, as the actors dial it too."
     )
+    allow: Modules = Field((), description=ALLOW_HELP)
 
     @property
     def asks_for_processes(self) -> bool:

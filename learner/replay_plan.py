@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from actors.collection import collecting_worlds, row_specs, window_rows
-from actors.tasks import Task
+from actors.tasks.base import Task
 from common.config import Config
 from common.errors import InputError
 from common.specs import ArraySpec
@@ -27,7 +27,7 @@ def plan_replay(config: Config, task: Task, memory: ArraySpec, counters: Counter
     if config.max_steps:
         warm_up = min(warm_up, max(0, config.max_steps - counters.env_steps) // 4)
     table = TablePlan(
-        columns=row_specs(task.observer(1).spec, memory),
+        columns=row_specs(config, task.observer(1).spec, memory),
         chunk_steps=config.actor.chunk_steps,
         window=window_rows(config),
         capacity=replay.capacity,

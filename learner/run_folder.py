@@ -27,7 +27,8 @@ from common.schema import flatten
 CONFIG_FILE, METRICS_FILE, ANIMATION_FILE = "config.toml", "metrics.jsonl", "episode.gif"
 
 # Changing one of these would make it another run.
-_FIXED = ("algo", "seed", "env.", "network.kind", "network.width")
+_FIXED = ("algo", "seed", "env.", "network.")
+_FREE = ("network.tie_tolerance",)
 
 
 def _new_run_path(name: str) -> Path:
@@ -67,8 +68,8 @@ def _check_same_run(path: Path, stored: Config, asked: Config) -> None:
     old, new = flatten(stored.model_dump()), flatten(asked.model_dump())
     changed = [key for key in old if old[key] != new[key]]
     for key in changed:
-        if key.startswith(_FIXED):
-            detail = "" if key == "env.map" else f" ({old[key]}, not {new[key]})"
+        if key.startswith(_FIXED) and key not in _FREE:
+            detail = "" if key in ("env.map", "env.frozen") else f" ({old[key]}, not {new[key]})"
             raise InputError(
                 f"{path} holds a run with another {key}{detail}: "
                 "give --out alone to resume it, or choose a new folder"

@@ -1,7 +1,6 @@
 """The network, its target and its optimizer, and one update of them."""
 
 import copy
-from collections.abc import Callable
 
 import torch
 from torch import Tensor
@@ -10,10 +9,9 @@ from common.config import Config
 from common.errors import InputError
 from common.networks import build_network
 from common.specs import Arrays, InputSpec
-from learner.losses import Loss, importance_weights, paper_loss, priority_loss
+from learner.losses import LOSSES, importance_weights
+from learner.optimizer import Adam
 from replay.plan import PROBABILITIES
-
-LOSSES: dict[str, Callable[..., Loss]] = {"priority": priority_loss, "paper": paper_loss}
 
 
 def choose_device(name: str) -> torch.device:
@@ -37,12 +35,12 @@ class Trainer:
         self._config = config
         self._device = device
         self._bfloat16 = config.learning.precision == "auto" and _has_bfloat16(device)
-        self._loss = LOSSES[config.network.kind]
         self.network = build_network(config, spec).to(device)
+        self._loss = LOSSES[type(self.network)]
         self._target = copy.deepcopy(self.network).requires_grad_(False)
         self._parameters: list[Tensor] = list(self.network.parameters())
         self._target_parameters: list[Tensor] = list(self._target.parameters())
-        self._optimizer = torch.optim.Adam(self._parameters, config.learning.rate, fused=True)
+        self._optimizer = Adam(self.network, config.learning.max_gradient_norm)
 
     def update(self, batch: Arrays, rate: float) -> tuple[Tensor, Tensor]:
         """Returns the loss and each item's TD error, still on the device."""
@@ -53,34 +51,16 @@ class Trainer:
         with torch.autocast(self._device.type, torch.bfloat16, enabled=self._bfloat16):
             result = self._loss(self.network, self._target, window, learning)
         loss = (result.per_item * weights).mean()
-        self._optimizer.zero_grad()
-        loss.backward()
-        if learning.max_gradient_norm:
-            torch.nn.utils.clip_grad_norm_(
-                self._parameters, learning.max_gradient_norm, foreach=True
-            )
-        self._optimizer.param_groups[0]["lr"] = rate
-        self._optimizer.step()
+        self._optimizer.minimize(loss, rate)
         with torch.no_grad():
             torch._foreach_lerp_(self._target_parameters, self._parameters, learning.tau)
         return loss.detach(), result.td_error.detach()
 
     def save(self) -> dict[str, Arrays]:
-        names = [name for name, _ in self.network.named_parameters()]
-        optimizer = {
-            f"{names[index]}:{key}": value.cpu().numpy().copy()
-            for index, moments in self._optimizer.state_dict()["state"].items()
-            for key, value in moments.items()
-        }
         networks = {"network": self.network.weights(), "target": self._target.weights()}
-        return networks | {"optimizer": optimizer}
+        return networks | {"optimizer": self._optimizer.save()}
 
     def restore(self, parts: dict[str, Arrays]) -> None:
         self.network.load_weights(parts["network"])
         self._target.load_weights(parts["target"])
-        names = [name for name, _ in self.network.named_parameters()]
-        saved = self._optimizer.state_dict()
-        for label, value in parts.get("optimizer", {}).items():
-            name, key = label.split(":")
-            saved["state"].setdefault(names.index(name), {})[key] = torch.tensor(value)
-        self._optimizer.load_state_dict(saved)
+        self._optimizer.restore(parts.get("optimizer", {}))

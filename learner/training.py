@@ -5,7 +5,7 @@ import contextlib
 import torch
 
 from actors.actor import Actor, validation
-from actors.tasks import Task
+from actors.tasks.base import Task
 from common.metrics import Metrics
 from common.process import STARTED, Stop, log
 from common.specs import Arrays

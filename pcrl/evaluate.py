@@ -7,8 +7,9 @@ from typing import Any, Literal
 from pydantic import Field
 
 from common.config import EnvConfig
-from common.config_files import PRESETS, load_config, overlay
+from common.config_files import PRESETS, load_config, overlay, own_modules
 from common.errors import InputError
+from common.factories import ALLOW_HELP, Modules
 from common.flags import CommandLine, take
 from common.schema import Settings, validate
 
@@ -21,9 +22,12 @@ class EvalOptions(Settings):
     )
     baseline: str | None = Field(
         None,
-        description="Play random, nearest, greedy or untrained (the network at its first "
-        "weights) instead of a run's checkpoint.",
+        description="Play a baseline instead of a run's checkpoint: random, or untrained (the "
+        "network at its first weights); in coverage, nearest or greedy; in spread, assignment, "
+        "cbs, replay, steer or the run's convention.",
     )
+    reference: bool = Field(False, description="Play in the real mpe2 instead of our kernel.")
+    allow: Modules = Field((), description=ALLOW_HELP)
     video: Path | None = Field(None, description="Write the first episode to this GIF.")
     trace: bool = Field(False, description="Add the first episode's Q values and actions.")
     as_json: bool = Field(False, alias="json", description="Print one JSON object.")
@@ -46,23 +50,27 @@ def evaluate(arguments: list[str], program: str) -> int:
     import torch
     from rich.console import Console
 
-    from actors.animation import record_episode, write_gif
-    from actors.evaluation import Evaluation, evaluation_seeds, network_player
+    from actors.animation.gif import write_gif
+    from actors.episodes import evaluation_seeds
+    from actors.evaluation import Evaluation, network_player
     from actors.scoreboard import network_label, print_scoreboard
     from actors.tasks import build_task
     from common.networks import build_network
-    from common.policy_files import checkpoint_path, load_checkpoint
+    from common.policy_files import checkpoint_path, load_checkpoint, load_trained
     from pcrl.trace import print_trace, trace_episode
 
     torch.set_num_threads(1)  # micro-steps are too small to share out
     checkpoint = None
-    if Path(source).is_dir() and not (options.baseline and source in PRESETS):
+    if not options.baseline:
+        checkpoint = load_trained(Path(source), options.checkpoint)
+    elif Path(source).is_dir() and source not in PRESETS:
         checkpoint = load_checkpoint(checkpoint_path(Path(source), options.checkpoint))
-        if not options.baseline and checkpoint.state.get("counters", {}).get("updates") == 0:
-            raise InputError(f"{source} has saved no update yet; --baseline untrained plays it")
     config = overlay(checkpoint.config if checkpoint else load_config(source), changes)
-    task = build_task(config)
-    result: dict[str, Any] = {"policy": options.baseline or network_label(config)}
+    if checkpoint and options.baseline in (None, "untrained"):
+        _check_same_inputs(checkpoint.config.env, config.env)
+    allow = {*options.allow, *own_modules(config, source, changes)}
+    task = build_task(config, allow, options.reference)
+    result: dict[str, Any] = {"policy": options.baseline or network_label(config, task)}
     if options.baseline in (None, "untrained"):
         weights = checkpoint.parts["network"] if checkpoint and not options.baseline else None
         network = build_network(config, task.observer(1).spec, weights)
@@ -74,15 +82,24 @@ def evaluate(arguments: list[str], program: str) -> int:
 
     scores = Evaluation(task, player, evaluation_seeds(options.episodes, options.seed)).finish()
     if options.as_json:
-        print(json.dumps(scores | {"unreachable_cells": task.floor.unreachable_cells} | result))
+        print(json.dumps(scores | task.facts | result))
     else:
         console = Console(markup=False, highlight=False)
         if options.trace:
-            print_trace(console, result["trace"])
+            print_trace(console, result["trace"], task.moves)
         print_scoreboard(console, task, {result["policy"]: scores})
     if options.video:
-        write_gif(record_episode(task, player, options.seed), options.video)
+        write_gif(task.film(player, options.seed), options.video)
     return 0
+
+
+def _check_same_inputs(trained: EnvConfig, asked: EnvConfig) -> None:
+    """Refuse changes under which a network's inputs or actions would mean something else."""
+    for key in ("name", "dynamics", "layout", "own_prior"):
+        if (then := getattr(trained, key)) != getattr(asked, key):
+            raise InputError(f"this network was trained with env.{key} {then}, and needs it")
+    if trained.has_priors != asked.has_priors:
+        raise InputError(f"this network was trained with{'out' * asked.has_priors} a convention")
 
 
 def _check(source: str, options: EvalOptions) -> None:

@@ -7,10 +7,9 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from actors.envs.floor import MOVES
-from actors.evaluation import evaluation_seeds, play
+from actors.episodes import evaluation_seeds, play
 from actors.policy import Policy
-from actors.tasks import Task
+from actors.tasks.base import PresentedTask
 from common.networks.base import TeamNetwork
 from common.specs import Arrays
 
@@ -18,34 +17,33 @@ Trace = list[dict[str, Any]]
 
 
 class _Tracer:
-    def __init__(self, policy: Policy) -> None:
-        self._policy = policy
+    def __init__(self, policy: Policy, moves: tuple[str, ...]) -> None:
+        self._policy, self._moves = policy, moves
         self.steps: Trace = []
 
     def act(self, raw: Arrays, first: np.ndarray) -> np.ndarray:
         actions, rows, q = self._policy.decide(raw, first)
-        self.steps.append(
-            {
-                "order": rows["order"][0].tolist(),
-                # A masked move is never trained, so its value means nothing.
-                "q": np.where(rows["mask"][0], q[0].numpy().astype(object), None).tolist(),  # type: ignore[call-overload]
-                "actions": [MOVES[action] for action in rows["action"][0]],
-            }
-        )
+        # A masked move is never trained, so its value means nothing.
+        values = np.where(rows["mask"][0], q[0].numpy().astype(object), None)  # type: ignore[call-overload]
+        if "true_actions" in rows:
+            values = np.take_along_axis(values, rows["true_actions"][0].argsort(-1), -1)
+        order = rows["order"][0]
+        moves = [self._moves[action] for action in actions[0, order]]
+        self.steps.append({"order": order.tolist(), "q": values.tolist(), "actions": moves})
         return actions
 
 
-def trace_episode(task: Task, network: TeamNetwork, seed: int) -> Trace:
-    tracer = _Tracer(Policy(network, task.observer(1), 1))
+def trace_episode(task: PresentedTask, network: TeamNetwork, seed: int) -> Trace:
+    tracer = _Tracer(Policy(network, task.observer(1), 1), task.moves)
     for _ in play(task.environment(1), tracer, evaluation_seeds(1, seed)):
         pass
     return tracer.steps
 
 
-def print_trace(console: Console, trace: Trace) -> None:
-    table = Table("step", "robot", *MOVES, "action", box=box.SIMPLE_HEAD)
+def print_trace(console: Console, trace: Trace, moves: tuple[str, ...]) -> None:
+    table = Table("step", "agent", *moves, "action", box=box.SIMPLE_HEAD)
     for number, step in enumerate(trace, 1):
-        for robot, q, action in zip(step["order"], step["q"], step["actions"], strict=True):
+        for agent, q, action in zip(step["order"], step["q"], step["actions"], strict=True):
             values = ("-" if value is None else f"{value:.2f}" for value in q)
-            table.add_row(str(number), str(robot), *values, action)
+            table.add_row(str(number), str(agent), *values, action)
     console.print(table)

@@ -17,6 +17,9 @@ class Observer(Protocol):
 
         Returns `order` [world, turn], the id of the agent at each turn, and in that
         order `alive` [world, turn] and `observation`. The caller may keep them.
+
+        An observer that shows agents the world turned or mirrored adds `true_actions`
+        [world, turn, action]: the environment's action for each of the network's.
         """
 
     def look(self, turn: int, actions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -25,3 +28,10 @@ class Observer(Protocol):
         Called once for each turn, in order. `actions` [world, turn] is filled for the
         earlier turns.
         """
+
+
+class StateObserver(Observer, Protocol):
+    """An observer whose spec has a state. Only collection asks for it, and never a policy."""
+
+    def state(self, raw: Arrays) -> np.ndarray:
+        """The truth [world, agent, ...] for a mixer. The caller may keep it."""

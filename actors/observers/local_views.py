@@ -57,14 +57,15 @@ class _Step(NamedTuple):
 
 
 class LocalViews:
-    def __init__(self, floor: Floor, guide: bool, worlds: int) -> None:
+    def __init__(self, floor: Floor, guide: bool, worlds: int, in_turn: bool = True) -> None:
+        """Unless `in_turn`, no view or mask depends on another robot's move."""
         self.spec = InputSpec(
             agents=floor.robots,
             actions=len(MOVES),
             observation=ArraySpec("uint8", (floor.robots, _OBSERVATION_SIZE)),
             view=ArraySpec("uint8", (_VIEW_SIZE,)),
         )
-        self._guide = guide
+        self._guide, self._in_turn = guide, in_turn
         self._search = new_search(floor)
         per_turn, per_cell = (worlds, floor.robots), (worlds, len(floor.walls))
         self._step = _Step(
@@ -90,7 +91,7 @@ class LocalViews:
 
     def look(self, turn: int, actions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         view, mask = self.spec.view.zeros(len(actions)), np.ones((len(actions), len(MOVES)), bool)
-        _look(self._search, self._step, turn, actions, self._guide, view, mask)
+        _look(self._search, self._step, turn, actions, self._in_turn, self._guide, view, mask)
         return view, mask
 
 
@@ -200,14 +201,17 @@ def _look(
     step: _Step,
     turn: int,
     actions: np.ndarray,
+    in_turn: bool,
     guide: bool,
     view: np.ndarray,
     mask: np.ndarray,
 ) -> None:
     offsets, stride = search.offsets, search.offsets[2]
     for world in range(len(view)):
-        if turn:
+        if turn and in_turn:
             _apply_move(search, step, world, turn - 1, actions[world, turn - 1])
+        elif turn:  # earlier robots show where they stand, which tells apart those in one cell
+            step.moved[world, step.positions[world, turn - 1]] += 1
         cell, unclaimed, out = step.positions[world, turn], step.unclaimed[world], view[world]
         step.waiting[world, cell] -= 1
         _crop(unclaimed, cell, _NEAR_RADIUS, stride, _ON, out)

@@ -4,7 +4,7 @@ import numpy as np
 
 from actors.envs.floor import MOVES, Floor, position_order
 from common.errors import InputError
-from common.specs import Arrays, ArraySpec, InputSpec
+from common.specs import NOTHING, Arrays, ArraySpec, InputSpec
 
 MAX_CELLS = 128 * 128
 
@@ -14,9 +14,7 @@ class WholeMap:
         cells = floor.shape[0] * floor.shape[1]
         if cells > MAX_CELLS:
             raise InputError(f"the paper's network takes maps of up to {MAX_CELLS} cells")
-        self.spec = InputSpec(
-            floor.robots, len(MOVES), ArraySpec("float16", (2 * cells,)), ArraySpec("uint8", (0,))
-        )
+        self.spec = InputSpec(floor.robots, len(MOVES), ArraySpec("float16", (2 * cells,)), NOTHING)
         self._floor = floor
         self._every_move = np.ones((worlds, len(MOVES)), bool)
 

@@ -4,22 +4,30 @@ import torch
 
 from common.config import Config
 from common.errors import InputError
+from common.networks.agents import AgentNetwork
 from common.networks.base import TeamNetwork
+from common.networks.mixers import build_mixer
 from common.networks.paper import PaperNetwork
 from common.networks.priority import PriorityNetwork
 from common.specs import Arrays, InputSpec
 
-NETWORKS = {"priority": PriorityNetwork, "paper": PaperNetwork}
+
+def _new_network(config: Config, spec: InputSpec) -> TeamNetwork:
+    if not config.is_central:
+        return AgentNetwork(spec, config.network, build_mixer(config, spec))
+    kind = PaperNetwork if config.network.kind == "paper" else PriorityNetwork
+    return kind(spec, config.network)
 
 
 def build_network(config: Config, spec: InputSpec, weights: Arrays | None = None) -> TeamNetwork:
     """Without `weights`, it has those that a run with this seed starts from."""
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(config.seed)
-        network = NETWORKS[config.network.kind](spec, config.network)
+        network = _new_network(config, spec)
     if weights is not None:
         shapes = {name: value.shape for name, value in network.state_dict().items()}
         if shapes != {name: value.shape for name, value in weights.items()}:
-            raise InputError(f"this {config.network.kind} network was trained on another map size")
+            other = "map size" if config.env.name == "coverage" else "team size or input layout"
+            raise InputError(f"this network was trained on another {other}")
         network.load_weights(weights)
     return network

@@ -58,6 +58,13 @@ def as_float(inputs: Tensor) -> Tensor:
     return inputs.to(dtype).mul_(1 / 256) if inputs.dtype == torch.uint8 else inputs.to(dtype)
 
 
+def rows_at(column: Tensor, rows: Tensor) -> Tensor:
+    """The rows [batch, k] of a window's column [batch, time, ...], as [batch, k, ...]."""
+    starts = torch.arange(len(rows), device=rows.device) * column.shape[1]
+    picked = column.flatten(0, 1).index_select(0, (starts.unsqueeze(1) + rows).flatten())
+    return picked.unflatten(0, rows.shape)
+
+
 def previous_actions(action: Tensor, actions: int) -> Tensor:
     """[batch, agent] to one-hot [batch, agent, action], shifted by one agent; zeros first."""
     one_hot = nn.functional.one_hot(action[:, :-1].long(), actions).float()

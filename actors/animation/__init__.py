@@ -1,0 +1,1 @@
+"""Recorded episodes, as GIFs and in the terminal."""

@@ -1,0 +1,1 @@
+"""Conventions of operation, and the beliefs that agents draw from them."""

@@ -1,0 +1,24 @@
+"""Joins an environment to its observer and baselines, as a config describes them."""
+
+from collections.abc import Collection
+
+from actors.tasks.base import PresentedTask
+from common.config import Config
+from common.errors import InputError
+
+
+def build_task(
+    config: Config, allow: Collection[str] = (), reference: bool = False
+) -> PresentedTask:
+    """`allow` lists the user's modules that the config may name. With `reference`, the
+    environment is the original one that our kernel follows."""
+    # A process imports only its own environment, which saves a little of every start.
+    if config.env.name == "spread":
+        from actors.tasks.spread import ReferenceSpreadTask, SpreadTask
+
+        return (ReferenceSpreadTask if reference else SpreadTask)(config, allow)
+    if reference:
+        raise InputError("--reference: coverage has no implementation but ours")
+    from actors.tasks.coverage import CoverageTask
+
+    return CoverageTask(config)

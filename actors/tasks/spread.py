@@ -1,0 +1,122 @@
+"""MPE's simple_spread as a task, with or without epistemic priors."""
+
+from collections.abc import Collection
+
+from actors.animation.spread import SpreadFilm
+from actors.controllers import Controller, Player, RandomActions
+from actors.conventions.assignment import Assignment
+from actors.conventions.beliefs import Beliefs
+from actors.conventions.cbs import ConflictBasedSearch
+from actors.conventions.followers import BlindReplay, SteerToGoal
+from actors.conventions.frozen import FrozenRun
+from actors.conventions.plan import Checked
+from actors.envs.base import Environment
+from actors.envs.spread import ACTIONS, DYNAMICS, Spread
+from actors.episodes import record
+from actors.observers.base import StateObserver
+from actors.observers.spread_views import RawViews, SortedViews
+from actors.tasks.base import Scores, check_baseline, with_spread
+from common.config import Config, EnvConfig
+from common.errors import InputError
+from common.factories import load_factory, module_of
+from common.policy_files import thaw
+
+# Every agent observes every other, and a plan holds every agent at every step.
+_MOST_PAIRS_AT_ONCE = 1 << 21
+_PAIRS_IN_A_QUICK_EVALUATION = 1 << 16
+
+_PLANNERS = {"assignment": Assignment, "cbs": ConflictBasedSearch}
+_FOLLOWERS = {"replay": BlindReplay, "steer": SteerToGoal}
+
+
+def build_convention(config: EnvConfig, allow: Collection[str] = ()) -> Controller:
+    name = config.convention
+    if name in _PLANNERS:
+        return _PLANNERS[name](config)
+    if config.frozen:
+        return _frozen_convention(config, allow)
+    if not module_of(name):
+        raise InputError(f"no convention named {name}")
+    convention = load_factory(name, allow)(config)
+    if not callable(getattr(convention, "act", None)):
+        raise InputError(f"{name} must return an object with a method act(state, first)")
+    return Checked(convention, name)
+
+
+def _frozen_convention(config: EnvConfig, allow: Collection[str]) -> FrozenRun:
+    from actors.evaluation import network_player  # torch loads only when it must
+    from common.networks import build_network
+
+    trained, weights = thaw(str(config.frozen))
+    for key in ("name", "agents", "dynamics"):
+        if (then := getattr(trained.env, key)) != (now := getattr(config, key)):
+            raise InputError(f"the convention's run has env.{key} {then}, and this one {now}")
+    task = SpreadTask(trained, allow)
+    network = build_network(trained, task.observer(1).spec, weights)
+    return FrozenRun(network_player(task, network), trained.env.fov)
+
+
+class SpreadTask:
+    def __init__(self, config: Config, allow: Collection[str] = ()) -> None:
+        self._env = env = config.env
+        self._gamma = config.learning.gamma
+        self._convention = build_convention(env, allow) if env.has_priors else None
+        pairs = env.agents * max(env.agents, env.spread_steps)
+        self.most_worlds = max(1, _MOST_PAIRS_AT_ONCE // pairs)
+        self.quick_episodes = max(1, _PAIRS_IN_A_QUICK_EVALUATION // pairs)
+        self.moves = DYNAMICS[env.dynamics].moves
+        self.facts: Scores = {}
+        self.help_given = f"{env.convention} priors" if env.has_priors else ""
+        self.baselines: tuple[str, ...] = ("assignment", "random")
+        if env.has_priors:
+            planners = dict.fromkeys(("assignment", env.convention))
+            self.baselines = (*planners, *_FOLLOWERS, "random")
+
+    def environment(self, worlds: int) -> Environment:
+        return Spread(self._env, worlds, self._gamma)
+
+    def observer(self, worlds: int) -> StateObserver:
+        views = RawViews if self._env.layout == "raw" else SortedViews
+        return views(self._env, self._beliefs(worlds), worlds)
+
+    def _beliefs(self, worlds: int) -> Beliefs | None:
+        return Beliefs(self._convention, self._env, worlds) if self._convention else None
+
+    def baseline(self, name: str, seed: int) -> Player:
+        env = self._env
+        check_baseline(name, dict.fromkeys((*_PLANNERS, *_FOLLOWERS, *self.baselines)))
+        convention = self._convention or Assignment(env)
+        if name in _FOLLOWERS:
+            return lambda worlds: _FOLLOWERS[name](convention, env, worlds)
+        if name == "random":
+            controller: Controller = RandomActions(env.agents, ACTIONS, seed)
+        else:
+            controller = _PLANNERS[name](env) if name in _PLANNERS else convention
+        return lambda worlds: controller
+
+    def columns(self, scores: Scores) -> dict[str, str]:
+        joined = "sum" if DYNAMICS[self._env.dynamics].summed_score else "mean"
+        return {
+            f"return, {joined} over agents": with_spread(scores, "return", 2),
+            "collisions": f"{scores['collisions']:.2f}",
+        }
+
+    def footnotes(self, scores: Scores) -> list[str]:
+        return ["A planner alone sees everything; replay and steer know only its plan."]
+
+    def film(self, player: Player, seed: int) -> SpreadFilm:
+        states = record(self.environment(1), player(1), seed, "state")
+        return SpreadFilm(states, self._env.fov, self._beliefs(1))
+
+
+class ReferenceSpreadTask(SpreadTask):
+    def __init__(self, config: Config, allow: Collection[str] = ()) -> None:
+        if config.env.dynamics != "mpe2":
+            raise InputError("--reference plays mpe2, which does not have the report's dynamics")
+        super().__init__(config, allow)
+        self.most_worlds = min(self.most_worlds, 50)  # each holds a 2 MB screen
+
+    def environment(self, worlds: int) -> Environment:
+        from actors.envs.spread_reference import ReferenceSpread  # mpe2 loads pygame
+
+        return ReferenceSpread(self._env, worlds)

@@ -1,0 +1,59 @@
+"""Fused Adam with gradient clipping.
+
+It calls torch's functional form, since the class imports the compiler, which takes seconds.
+"""
+
+import torch
+from torch import Tensor, nn
+from torch.optim.adam import adam
+
+from common.specs import Arrays
+
+
+class Adam:
+    def __init__(self, network: nn.Module, max_gradient_norm: float) -> None:
+        self._names = [name for name, _ in network.named_parameters()]
+        self._parameters: list[Tensor] = list(network.parameters())
+        self._max_norm = max_gradient_norm
+        self._state = {
+            "step": [weights.new_zeros(()) for weights in self._parameters],
+            "exp_avg": [torch.zeros_like(weights) for weights in self._parameters],
+            "exp_avg_sq": [torch.zeros_like(weights) for weights in self._parameters],
+        }
+
+    def minimize(self, loss: Tensor, rate: float) -> None:
+        gradients = list(torch.autograd.grad(loss, self._parameters))
+        excess = None
+        if self._max_norm:
+            norm = torch.stack(torch._foreach_norm(gradients)).norm()
+            excess = (norm / self._max_norm).clamp(min=1)
+        with torch.no_grad():
+            adam(
+                self._parameters,
+                [gradient.contiguous() for gradient in gradients],  # the fused kernel assumes it
+                self._state["exp_avg"],
+                self._state["exp_avg_sq"],
+                [],
+                self._state["step"],
+                fused=True,
+                grad_scale=excess,  # it divides the gradients
+                amsgrad=False,
+                beta1=0.9,
+                beta2=0.999,
+                lr=rate,
+                weight_decay=0,
+                eps=1e-8,
+                maximize=False,
+            )
+
+    def save(self) -> Arrays:
+        return {
+            f"{name}:{key}": tensor.cpu().numpy().copy()
+            for key, tensors in self._state.items()
+            for name, tensor in zip(self._names, tensors, strict=True)
+        }
+
+    def restore(self, arrays: Arrays) -> None:
+        for label, array in arrays.items():
+            name, key = label.split(":")
+            self._state[key][self._names.index(name)].copy_(torch.tensor(array))
