@@ -2,7 +2,7 @@
 
 from actors.collection import Collector
 from actors.episodes import evaluation_seeds
-from actors.evaluation import Evaluation, network_player
+from actors.evaluation import Evaluation, trained_player
 from actors.tasks.base import Scores, Task
 from common.config import Config
 from common.networks import build_network
@@ -14,10 +14,9 @@ _VALIDATION_SLICE_STEPS = 8
 
 def validation(config: Config, task: Task, weights: Arrays) -> Evaluation:
     """The same episodes every time, so that scores can be compared to choose the best."""
-    network = build_network(config, task.observer(1).spec, weights)
     episodes = min(config.actor.validation_episodes, task.quick_episodes)
     seeds = evaluation_seeds(episodes, config.seed, Purpose.VALIDATION)
-    return Evaluation(task, network_player(task, network), seeds)
+    return Evaluation(task, trained_player(config, task, weights), seeds)
 
 
 class Actor:

@@ -54,6 +54,7 @@ class Collector:
         self._policy = Policy(network, observer, worlds)
         self._rng = rng
         self._shaped = config.learning.reward == "shaped"
+        self._reward_scale = config.learning.reward_scale
         self._specs = row_specs(config, observer.spec, network.memory_spec)
         self._chunk_steps = config.actor.chunk_steps
         self._chunk_rows = self._chunk_steps + window_rows(config) - 1
@@ -86,9 +87,10 @@ class Collector:
         if "state" in self._specs:
             decision.rows["state"] = cast(StateObserver, self._observer).state(raw)
         outcome = self._env.step(decision.actions, ~self._ended)
+        reward = outcome.shaped_reward if self._shaped else outcome.reward
         row = decision.rows | {
             "first": self._first,
-            "reward": outcome.shaped_reward if self._shaped else outcome.reward,
+            "reward": reward * self._reward_scale,
             "discount": ~outcome.terminated,
         }
         if self._ended.any():

@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
@@ -10,10 +10,14 @@ from actors.controllers import Player
 from actors.episodes import play
 from actors.policy import Policy
 from actors.tasks.base import Scores, Task
-from common.networks.base import TeamNetwork
+from common.config import Config
+from common.networks import build_network
+from common.specs import Arrays
 
 
-def network_player(task: Task, network: TeamNetwork) -> Player:
+def trained_player(config: Config, task: Task, weights: Arrays | None) -> Callable[[int], Policy]:
+    """Without `weights`, the network is as the run's seed first made it."""
+    network = build_network(config, task.observer(1).spec, weights)
     return lambda worlds: Policy(network, task.observer(worlds), worlds)
 
 

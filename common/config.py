@@ -58,8 +58,8 @@ class SpreadConfig(Settings):
     )
     layout: Literal["sorted", "raw"] = Field(
         "sorted",
-        description="An agent's input. sorted: nearest first, with distances. raw: mpe2's "
-        "observation, and after it any priors in id order, as in the report.",
+        description="An agent's input. sorted: nearest first, with distances, in the agent's own "
+        "frame. raw: mpe2's observation, and after it any priors in id order, as in the report.",
     )
     own_prior: bool = Field(True, description="Whether an agent's input has its own plan too.")
     frozen: str | None = Field(
@@ -120,7 +120,7 @@ class NetworkConfig(Settings):
         16,
         ge=1,
         le=1024,
-        description="Units in QMIX's mixer; its hypernetworks have twice as many.",
+        description="Units in QMIX's mixer; twice that in its hypernetworks.",
     )
     tie_tolerance: float = Field(
         1e-4,
@@ -133,6 +133,9 @@ class LearningConfig(Settings):
     reward: Literal["shaped", "score"] = Field(
         "shaped",
         description="Train on the environment's shaped reward, or on the score that is reported.",
+    )
+    reward_scale: float = Field(
+        1.0, gt=0, le=1e6, description="Multiplies the reward that is trained on."
     )
     gamma: float = Field(0.9, ge=0, le=1, description="The discount per step.")
     n_step: int = Field(1, ge=1, le=64, description="Steps of reward in a target.")

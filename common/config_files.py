@@ -112,12 +112,13 @@ def _settle_priors(values: dict[str, Any], changes: Mapping[str, Any]) -> None:
 
 def own_modules(config: Config, source: str | None, changes: Mapping[str, Any]) -> set[str]:
     """The modules that the user named, in a flag or in a file other than a stored run's."""
-    is_own_file = source is not None and source.lower() not in PRESETS and Path(source).is_file()
-    if "env.convention" in changes or (
-        is_own_file and RUN_TABLE not in read_toml(Path(str(source)))
-    ):
-        return set(filter(None, [module_of(config.env.convention)]))
-    return set()
+    module = module_of(config.env.convention)
+    if not module:
+        return set()
+    if "env.convention" in changes:
+        return {module}
+    is_own_file = source and Path(source).is_file() and RUN_TABLE not in read_toml(Path(source))
+    return {module} if is_own_file else set()
 
 
 def to_toml(config: Config, **tables: Mapping[str, Any]) -> str:

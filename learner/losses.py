@@ -78,12 +78,12 @@ def mixing_loss(
     batch, length = window["first"].shape
     now = torch.arange(config.burn_in, length - config.n_step, device=window["first"].device)
     now = now.expand(batch, -1)
-    spans = (
+    rewards, discounts, firsts = (
         window[name][:, config.burn_in :].unfold(1, config.n_step + 1, 1).flatten(0, 1)
         for name in ("reward", "discount", "first")
     )
     reward, discount, ahead = (
-        part.view_as(now) for part in n_step_lookahead(*spans, gamma=config.gamma)
+        part.view_as(now) for part in n_step_lookahead(rewards, discounts, firsts, config.gamma)
     )
     q_at, later = network.along(window, config.burn_in), now + ahead
     with torch.no_grad():

@@ -5,20 +5,19 @@ from pathlib import Path
 from rich.console import Console
 
 from actors.animation.gif import write_gif
+from actors.controllers import Player
 from actors.episodes import evaluation_seeds
-from actors.evaluation import Evaluation, network_player
+from actors.evaluation import Evaluation, trained_player
 from actors.scoreboard import network_label, print_scoreboard
 from actors.tasks.base import PresentedTask
 from common.config import Config
-from common.networks import build_network
 from common.specs import Arrays
 from learner.run_folder import ANIMATION_FILE
 
 
 def show_summary(config: Config, task: PresentedTask, weights: Arrays, folder: Path) -> None:
-    network = build_network(config, task.observer(1).spec, weights)
-    learned = network_player(task, network)
-    players = {network_label(config, task): learned}
+    learned = trained_player(config, task, weights)
+    players: dict[str, Player] = {network_label(config, task): learned}
     players |= {name: task.baseline(name, seed=0) for name in task.baselines}
     seeds = evaluation_seeds(min(100, task.quick_episodes), seed=0)
     scores = {name: Evaluation(task, player, seeds).finish() for name, player in players.items()}

@@ -51,11 +51,11 @@ def evaluate(arguments: list[str], program: str) -> int:
     from rich.console import Console
 
     from actors.animation.gif import write_gif
+    from actors.controllers import Player
     from actors.episodes import evaluation_seeds
-    from actors.evaluation import Evaluation, network_player
+    from actors.evaluation import Evaluation, trained_player
     from actors.scoreboard import network_label, print_scoreboard
     from actors.tasks import build_task
-    from common.networks import build_network
     from common.policy_files import checkpoint_path, load_checkpoint, load_trained
     from pcrl.trace import print_trace, trace_episode
 
@@ -71,12 +71,12 @@ def evaluate(arguments: list[str], program: str) -> int:
     allow = {*options.allow, *own_modules(config, source, changes)}
     task = build_task(config, allow, options.reference)
     result: dict[str, Any] = {"policy": options.baseline or network_label(config, task)}
+    player: Player
     if options.baseline in (None, "untrained"):
         weights = checkpoint.parts["network"] if checkpoint and not options.baseline else None
-        network = build_network(config, task.observer(1).spec, weights)
-        player = network_player(task, network)
+        player = learned = trained_player(config, task, weights)
         if options.trace:
-            result["trace"] = trace_episode(task, network, options.seed)
+            result["trace"] = trace_episode(task, learned(1), options.seed)
     else:
         player = task.baseline(str(options.baseline), options.seed)
 

@@ -10,7 +10,6 @@ from rich.table import Table
 from actors.episodes import evaluation_seeds, play
 from actors.policy import Policy
 from actors.tasks.base import PresentedTask
-from common.networks.base import TeamNetwork
 from common.specs import Arrays
 
 Trace = list[dict[str, Any]]
@@ -33,8 +32,8 @@ class _Tracer:
         return actions
 
 
-def trace_episode(task: PresentedTask, network: TeamNetwork, seed: int) -> Trace:
-    tracer = _Tracer(Policy(network, task.observer(1), 1), task.moves)
+def trace_episode(task: PresentedTask, policy: Policy, seed: int) -> Trace:
+    tracer = _Tracer(policy, task.moves)
     for _ in play(task.environment(1), tracer, evaluation_seeds(1, seed)):
         pass
     return tracer.steps

@@ -98,6 +98,20 @@ def coverage_task(*rows, **changes):
     return build_task(configured(env__map="\n".join(rows) + "\n", **changes))
 
 
+def spread_task(**changes):
+    return build_task(configured("spread", **changes))
+
+
+def placed(task, positions, landmarks):
+    env = started(task)
+    env.positions[0], env.landmarks[0] = positions, landmarks
+    return env
+
+
+def tensors(rows):
+    return {name: torch.from_numpy(array) for name, array in rows.items()}
+
+
 def started(task, worlds=1, seed=0):
     env = task.environment(worlds)
     env.reset(np.arange(worlds), np.arange(worlds, dtype=np.uint64) + seed)

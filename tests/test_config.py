@@ -63,6 +63,23 @@ def test_flags_lie_over_a_file_over_its_preset(tmp_path):
     assert config.learning.batch_size == 7
 
 
+@pytest.mark.parametrize(
+    ("flags", "algo", "convention"),
+    [
+        ("spread --algo qmix-ep", "qmix-ep", "assignment"),
+        ("spread --env.convention CBS", "qmix-ep", "cbs"),
+        ("spread --algo qmix --env.convention cbs", "qmix-ep", "cbs"),
+        ("spread-ep --env.convention none", "qmix", "none"),
+        ("spread-ep --algo qmix", "qmix", "none"),
+        ("spread-ep --algo vdn", "vdn", "assignment"),
+        ("spread-ep --env.fov 0.3", "qmix-ep", "assignment"),
+    ],
+)
+def test_qmix_ep_is_qmix_with_a_convention(flags, algo, convention):
+    config = from_flags(*flags.split())
+    assert (config.algo, config.env.convention) == (algo, convention)
+
+
 def test_a_given_budget_replaces_the_presets():
     config = from_flags("--max-steps", "500")
     assert (config.max_steps, config.max_seconds) == (500, None)
@@ -93,7 +110,20 @@ def test_a_map_with_its_own_robots_drops_an_inherited_team_size():
         (["--replay.memory", "900EiB"], "replay.memory"),
         (["--env.map", "~no-such-user/" + "x" * 300], "no file or built-in task"),
         (["--seed", "1", "--seed", "2"], "--seed is given twice"),
-        (["--algo", "ppo"], "should be 'pcrl'"),
+        (["--algo", "ppo"], "should be 'pcrl', 'qmix'"),
+        (["--algo", "qmix-ep"], "qmix-ep needs spread"),
+        (["spread", "--algo", "qmix-ep", "--env.convention", "none"], "without one it is qmix"),
+        (["spread", "--env.convention", "asignment"], "did you mean assignment?"),
+        (["spread", "--env.convention", "."], "no such checkpoint"),
+        (["spread", "--env.slip", "0.1"], "env.slip is for coverage"),
+        (["--env.fov", "0.5"], "env.fov is for spread"),
+        (["spread", "--env.fov", "nan"], "env.fov"),
+        (["spread", "--env.fov", "-1"], "env.fov"),
+        (["spread", "--env.agents", "257"], "env.agents"),
+        (["spread", "--env.time-limit", "1001"], "up to 1000 steps"),
+        (["--network.recurrent", "true"], "not pcrl"),
+        (["spread", "--learning.burn-in", "2"], "needs network.recurrent"),
+        (["--allow", "rules.py:make"], "'rules.py:make' for allow"),
         (["--replay.memory", "lots"], "replay.memory"),
         (["--replay", "localhost:5556"], "tcp://HOST:PORT"),
         (["--serial", "--actors", "2"], "--serial is one process"),

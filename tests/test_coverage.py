@@ -7,7 +7,8 @@ from helpers import DOWN, LEFT, RIGHT, TABLE_1, UP, configured, coverage_task, s
 from hypothesis import given
 from hypothesis import strategies as st
 
-from actors.evaluation import Evaluation, evaluation_seeds
+from actors.episodes import evaluation_seeds
+from actors.evaluation import Evaluation
 from actors.tasks import build_task
 from common.seeds import Purpose
 

@@ -1,7 +1,9 @@
+import copy
+
 import numpy as np
 import pytest
 import torch
-from helpers import configured, train_in_process
+from helpers import configured, tensors, train_in_process
 from toys import ClockTask
 
 from actors.actor import Actor
@@ -9,6 +11,7 @@ from actors.policy import Policy
 from actors.tasks import build_task
 from common.config import LearningConfig
 from learner.losses import auxiliary_loss, importance_weights, n_step_lookahead, paper_loss
+from learner.optimizer import Adam
 from learner.progress import Counters, epsilon, learning_rate
 from learner.replay_plan import plan_replay
 from learner.trainer import Trainer, choose_device
@@ -57,9 +60,21 @@ def test_importance_weights_have_mean_one():
     assert importance_weights(torch.tensor([0.01, 0.09]), 0.5).tolist() == pytest.approx([1.5, 0.5])
 
 
+MIXED = ("alive", "observation")
+ALGORITHMS = {
+    "pcrl": {},
+    "pcrl as published": {"network__kind": "paper"},
+    "qmix": {"algo": "qmix"},
+    "qmix as published": {"algo": "qmix", "network__kind": "paper"},
+    "recurrent vdn": {"algo": "vdn", "network__recurrent": True, "learning__sequence": 2},
+    "iql": {"algo": "iql"},
+}
+
+
 def learned_values(kind, n_step, task):
+    """The team's best Q at each of an episode's steps."""
     config = configured(
-        network__kind=kind,
+        **ALGORITHMS[kind],
         network__width=32,
         learning__gamma=0.9,
         learning__n_step=n_step,
@@ -70,11 +85,18 @@ def learned_values(kind, n_step, task):
         replay__warm_up=100,
         actor__worlds=8,
     )
-    policy = Policy(train_in_process(config, task, 700), task.observer(5), 5)
-    return policy.decide({"step": np.arange(5)}, np.ones(5, bool)).q[:, -1].amax(1).tolist()
+    network = train_in_process(config, task, 700)
+    policy, values = Policy(network, task.observer(1), 1), []
+    for step in np.arange(5)[:, None]:
+        _, rows, q = policy.decide({"step": step}, step == 0)
+        best, rows = q.amax(2), tensors(rows)
+        with torch.no_grad():
+            team = best if config.is_central else network.mixer(best, *map(rows.get, MIXED))
+        values.append(team[0, -1].item())
+    return values
 
 
-@pytest.mark.parametrize("kind", ["priority", "paper"])
+@pytest.mark.parametrize("kind", ALGORITHMS)
 @pytest.mark.parametrize("n_step", [1, 3])
 class TestT7:
     def test_a_time_limit_is_no_end(self, kind, n_step):
@@ -107,6 +129,20 @@ def test_the_target_moves_by_tau():
         expected = 0.75 * old + 0.25 * after["network"][name]
         np.testing.assert_allclose(after["target"][name], expected, atol=1e-6)
     assert any((old != after["network"][name]).any() for name, old in before.items())
+
+
+@pytest.mark.parametrize("max_norm", [0, 0.01])
+def test_our_adam_is_torchs(max_norm):
+    ours = torch.nn.Linear(3, 2)
+    theirs = copy.deepcopy(ours)
+    optimizer, reference = Adam(ours, max_norm), torch.optim.Adam(theirs.parameters(), 0.1)
+    for inputs in torch.tensor([[1.0, 2, 3], [-40, 0, 9], [0.5, 0.1, 0]]):
+        optimizer.minimize(ours(inputs).square().sum(), 0.1)
+        reference.zero_grad()
+        theirs(inputs).square().sum().backward()
+        torch.nn.utils.clip_grad_norm_(theirs.parameters(), max_norm or torch.inf)
+        reference.step()
+    torch.testing.assert_close(ours.state_dict(), theirs.state_dict(), atol=1e-4, rtol=0)
 
 
 def test_a_restored_trainer_goes_on_exactly():

@@ -5,7 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from actors.envs.search import approach_all, nearest_wanted, new_search
-from actors.evaluation import Evaluation, evaluation_seeds
+from actors.episodes import evaluation_seeds
+from actors.evaluation import Evaluation
 from actors.exploration import Exploration
 from actors.policy import Policy
 from actors.tasks import build_task

@@ -3,7 +3,7 @@ import itertools
 import numpy as np
 import pytest
 import torch
-from helpers import configured, started
+from helpers import configured, started, tensors
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
@@ -18,10 +18,6 @@ from common.networks import build_network
 from common.networks.base import TeamNetwork, consistent_argmax
 from common.specs import ArraySpec, InputSpec
 from replay.plan import STARTS
-
-
-def tensors(rows):
-    return {name: torch.from_numpy(array) for name, array in rows.items()}
 
 
 def collector(task, network=None, **changes):

@@ -13,7 +13,8 @@ _LOOKAHEAD_SECONDS = 0.15
 
 def squared_distances(these: np.ndarray, those: np.ndarray) -> np.ndarray:
     """[..., this, that], between the points [..., point, 2] of two sets."""
-    return sum(np.square(these[..., :, None, axis] - those[..., None, :, axis]) for axis in (0, 1))
+    x, y = (these[..., :, None, axis] - those[..., None, :, axis] for axis in (0, 1))
+    return x * x + y * y
 
 
 def match(points: np.ndarray, targets: np.ndarray) -> np.ndarray:

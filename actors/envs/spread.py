@@ -16,6 +16,7 @@ DIAMETER = 0.3
 ACTIONS = 5
 _CONTACT_FORCE, _CONTACT_MARGIN = 100.0, 1e-3
 _CONTACT_RANGE = DIAMETER + 50 * _CONTACT_MARGIN  # beyond it the force is under 1e-22
+_COASTING_SECONDS, _POTENTIAL_PER_DISTANCE = 0.25, 3.0
 
 # An observation begins with the agent's velocity and position. Then come the offsets to the
 # landmarks and to the teammates, in id order, and two silent channels for each teammate.
@@ -110,15 +111,14 @@ class Spread:
         # The older MPE adds both up over the agents, and each agent collides with itself.
         score = (2 * mean - 1) * agents * active if dynamics.summed_score else mean
         over = active & (self._steps >= self._config.spread_steps)
-        shaped = (mean + self._gamma * self._potential() - before) * active * (3 / agents)
+        shaped = (mean + self._gamma * self._potential() - before) * active
+        shaped *= 3 / agents  # so that one set of learning settings suits every team
         return Outcome(score, shaped, np.zeros_like(active), over)
 
     def _potential(self) -> np.ndarray:
         """A rough value of the state. With it a thrust pays at once, and not steps later."""
-        import os
-
-        coasted = self.positions + float(os.environ.get("XL", 0.25)) * self.velocities
-        return -float(os.environ.get("XK", 5)) * _uncovered(coasted, self.landmarks)
+        coasted = self.positions + _COASTING_SECONDS * self.velocities
+        return -_POTENTIAL_PER_DISTANCE * _uncovered(coasted, self.landmarks)
 
     def measures(self) -> Arrays:
         return {"collisions": self._collisions}
@@ -182,9 +182,8 @@ def _move(
                 force = ACCELERATION * thrusts[world, agent, axis] + contact[agent, axis]
                 after = before * SPEED_KEPT + force * STEP_SECONDS
                 velocities[world, agent, axis] = after
-                positions[world, agent, axis] += STEP_SECONDS * (
-                    after if velocity_first else before
-                )
+                speed = after if velocity_first else before
+                positions[world, agent, axis] += speed * STEP_SECONDS
                 contact[agent, axis] = 0
 
 

@@ -1,6 +1,6 @@
 """MPE's simple_spread as a task, with or without epistemic priors."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 
 from actors.animation.spread import SpreadFilm
 from actors.controllers import Controller, Player, RandomActions
@@ -25,8 +25,14 @@ from common.policy_files import thaw
 _MOST_PAIRS_AT_ONCE = 1 << 21
 _PAIRS_IN_A_QUICK_EVALUATION = 1 << 16
 
-_PLANNERS = {"assignment": Assignment, "cbs": ConflictBasedSearch}
-_FOLLOWERS = {"replay": BlindReplay, "steer": SteerToGoal}
+_PLANNERS: dict[str, Callable[[EnvConfig], Controller]] = {
+    "assignment": Assignment,
+    "cbs": ConflictBasedSearch,
+}
+_FOLLOWERS: dict[str, Callable[[Controller, EnvConfig, int], Controller]] = {
+    "replay": BlindReplay,
+    "steer": SteerToGoal,
+}
 
 
 def build_convention(config: EnvConfig, allow: Collection[str] = ()) -> Controller:
@@ -44,16 +50,13 @@ def build_convention(config: EnvConfig, allow: Collection[str] = ()) -> Controll
 
 
 def _frozen_convention(config: EnvConfig, allow: Collection[str]) -> FrozenRun:
-    from actors.evaluation import network_player  # torch loads only when it must
-    from common.networks import build_network
+    from actors.evaluation import trained_player  # torch loads only when it must
 
     trained, weights = thaw(str(config.frozen))
     for key in ("name", "agents", "dynamics"):
         if (then := getattr(trained.env, key)) != (now := getattr(config, key)):
             raise InputError(f"the convention's run has env.{key} {then}, and this one {now}")
-    task = SpreadTask(trained, allow)
-    network = build_network(trained, task.observer(1).spec, weights)
-    return FrozenRun(network_player(task, network), trained.env.fov)
+    return FrozenRun(trained_player(trained, SpreadTask(trained, allow), weights), trained.env.fov)
 
 
 class SpreadTask:

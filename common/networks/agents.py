@@ -27,8 +27,8 @@ class AgentNetwork(TeamNetwork):
             layers = [nn.LayerNorm(features), nn.Linear(features, width), nn.ReLU()]
             layers += [nn.LayerNorm(width), nn.Linear(width, width), nn.ReLU(), nn.LayerNorm(width)]
         else:
-            layers = [nn.Linear(features, width), nn.LayerNorm(width), nn.ReLU(inplace=True)]
-            layers += [nn.Linear(width, width), nn.ReLU(inplace=True)]
+            layers = [nn.Linear(features, width), nn.LayerNorm(width), nn.ReLU()]
+            layers += [nn.Linear(width, width), nn.ReLU()]
         self.encoder = nn.Sequential(*layers)
         self.gru = nn.GRUCell(width, width) if config.recurrent else None
         self.head = ExactLinear(width, spec.actions + self._is_dueling)
