@@ -16,11 +16,14 @@ lint: .venv/installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# MAPS: a folder with random-32-32-10.map. REVERB_PYTHON: a Python that has dm-reverb.
+# MAPS: a folder with random-32-32-10.map. REVERB_PYTHON and VMAS_PYTHON: Pythons that have
+# dm-reverb and vmas.
 bench: .venv/installed
 	$(BIN)/python benchmarks/learning.py $(if $(MAPS),--maps "$(MAPS)")
 	$(BIN)/python benchmarks/pipeline.py
 	$(BIN)/python benchmarks/replay_speed.py $(if $(REVERB_PYTHON),--reverb-python "$(REVERB_PYTHON)")
+	$(BIN)/python benchmarks/spread.py
+	$(BIN)/python benchmarks/spread_kernel.py $(if $(VMAS_PYTHON),--vmas-python "$(VMAS_PYTHON)")
 
 docs: .venv/installed
 	$(BIN)/python docs/make_settings_page.py > docs/settings.md

@@ -7,10 +7,7 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-from records import RESULTS, Record, measured, pcrl, timed_training
-
-SEEDS = (0, 1, 2)
-EVALUATION = ("--seed", 1000, "--episodes", 1000, "--json")
+from records import EVALUATION, RESULTS, SEEDS, Record, measured, pcrl, timed_training
 
 # The exact values of the paper's Table 1: [state][micro-step][action].
 TABLE_1 = [

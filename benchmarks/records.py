@@ -13,6 +13,8 @@ from typing import Any
 
 Record = dict[str, Any]
 RESULTS = Path(__file__).parent / "results"
+SEEDS = (0, 1, 2)
+EVALUATION = ("--seed", 1000, "--episodes", 1000, "--json")
 
 
 def _hardware() -> Record:

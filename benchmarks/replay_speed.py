@@ -2,17 +2,15 @@
 
 import argparse
 import json
-import os
 import socket
 import statistics
 import subprocess
 import sys
-import time
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
 import numpy as np
+from rates import SECONDS, one_core, per_second, yardstick
 from records import RESULTS, Record, measured
 
 from common.metrics import Refusals
@@ -21,18 +19,9 @@ from replay.client import Reader, Writer
 from replay.plan import KEYS, STARTS, TablePlan
 
 ITEM_BYTES = (400, 6000)
-CAPACITY, BATCH, SECONDS = 100_000, 256, 3.0
+CAPACITY, BATCH = 100_000, 256
 # As in training: an insert of 1,024 steps, and four batches in a request.
 WORLDS, CHUNK_STEPS, REQUEST = 128, 8, 4 * BATCH
-
-
-def per_second(work: Callable[[], int], warm_up: int = 0) -> float:
-    while warm_up > 0:
-        warm_up -= work()
-    began, count = time.perf_counter(), 0
-    while (seconds := time.perf_counter() - began) < SECONDS:
-        count += work()
-    return count / seconds
 
 
 def ours(item_bytes: int) -> Record:
@@ -92,28 +81,11 @@ def reverb(python: str, item_bytes: int) -> Record:
     return json.loads(subprocess.run(command, check=True, capture_output=True).stdout)
 
 
-def yardstick() -> Record:
-    """mpe2's simple_spread with random actions, for comparing one machine with another."""
-    from mpe2 import simple_spread_v4
-
-    env, rng = simple_spread_v4.parallel_env(), np.random.default_rng(0)
-    env.reset(seed=0)
-
-    def step() -> int:
-        if not env.agents:
-            env.reset()
-        env.step(dict(zip(env.agents, rng.integers(5, size=3), strict=True)))
-        return 1
-
-    return {"steps": per_second(step)}
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--reverb-python", help="a Python that has dm-reverb[tensorflow]==0.14.0")
     parser.add_argument("--results", type=Path, default=RESULTS / "replay_speed.jsonl")
     options = parser.parse_args()
-    os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})  # children inherit it
     systems = {"pcrl": ours}
     if options.reverb_python:
         systems["Reverb"] = partial(reverb, options.reverb_python)
@@ -135,4 +107,5 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    with one_core():
+        main()

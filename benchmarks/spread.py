@@ -1,0 +1,118 @@
+"""Trains on spread, and scores each last checkpoint beside the baselines without learning."""
+
+import argparse
+import json
+import os
+import tempfile
+from functools import partial
+from pathlib import Path
+from unittest import mock
+
+from rates import one_core, yardstick
+from records import EVALUATION, RESULTS, SEEDS, Record, measured, pcrl, timed_training
+
+# The fastest peer, JaxMARL's PQN-VDN, reaches a return of -10 in 168 s where the yardstick
+# is 5,200 steps a second.
+PEER_YARDSTICK_STEPS = 168 * 5200
+
+# Flags, and whether Numba's cache is empty. Training seed 100 passes -10 within these budgets.
+SPRINTS = {
+    "warm": ("spread --max-steps 80000", False),
+    "cold": ("spread --max-steps 80000", True),
+    "raw observation": ("spread --env.layout raw --max-steps 1400000", False),
+}
+
+# Per world: its flags, and what is trained in it on how many seeds.
+WORLDS = {
+    "": {
+        "spread": 3,
+        "spread-ep": 3,
+        "spread --env.fov 0": 3,
+        "spread --env.fov 0.5": 1,
+        "spread-ep --env.fov 0.5": 1,
+        "spread-ep --env.convention cbs": 1,
+        "spread --algo vdn": 1,
+        "spread --algo iql": 1,
+        "spread --algo pcrl": 1,
+    },
+    "--env.noise 0.2": {"spread-ep": 3, "spread --env.fov 0": 1},
+    "--env.dynamics report": {"spread-ep": 1},
+    "--env.agents 6": {"spread-ep": 1, "spread --env.fov 0": 1},
+}
+BASELINES = ("assignment", "cbs", "replay", "steer", "random")
+
+
+def score(source: object, flags: str, *more: str) -> Record:
+    real = [] if "report" in flags else ["--reference"]  # mpe2 lacks the report's dynamics
+    return json.loads(pcrl("eval", source, *more, *real, *EVALUATION))
+
+
+def train(flags: str, seed: int, cold: bool = False) -> Record:
+    with tempfile.TemporaryDirectory() as folder:
+        run, before = Path(folder, "run"), yardstick()["steps"]
+        with mock.patch.dict(os.environ, {"NUMBA_CACHE_DIR": folder} if cold else {}):
+            record, lines = timed_training(run, *flags.split(), "--seed", seed)
+        record["yardstick"] = (before + yardstick()["steps"]) / 2
+        record["validations"] = [
+            (round(line["seconds"], 1), round(line["eval_return"], 2))
+            for line in lines
+            if "eval_return" in line
+        ]
+        return record | score(run, flags)
+
+
+def row(*cells: object) -> None:
+    print("|", " | ".join(map(str, cells)), "|", flush=True)
+
+
+def each(runs: list[Record], key: str, form: str) -> str:
+    return ", ".join(format(run[key], form) for run in runs)
+
+
+def sprints(results: Path) -> None:
+    row("One core", "Return", "Seconds", "Yardstick", "Times sooner than the peer")
+    for name, (flags, cold) in SPRINTS.items():
+        runs = [
+            measured(results, f"one core, {name}: seed {seed}", partial(train, flags, seed, cold))
+            for seed in SEEDS
+        ]
+        for run in runs:
+            run["sooner"] = PEER_YARDSTICK_STEPS / run["yardstick"] / run["command_seconds"]
+        forms = {"return_mean": ".2f", "command_seconds": ".1f", "yardstick": ",.0f"}
+        row(name, *(each(runs, *form) for form in forms.items()), each(runs, "sooner", ".1f"))
+
+
+def cases(results: Path) -> None:
+    row("Case", "Return", "Deviation over episodes", "Collisions", "Steps")
+    for world, trainings in WORLDS.items():
+        for preset, seeds in trainings.items():
+            flags = f"{preset} {world}".strip()
+            runs = [
+                measured(results, f"{flags}: seed {seed}", partial(train, flags, seed))
+                for seed in SEEDS[:seeds]
+            ]
+            show(flags, runs, each(runs, "env_steps", ","))
+        for name in BASELINES:
+            play = partial(score, "spread", world, "--baseline", name, *world.split())
+            label = f"{name} {world}".strip()
+            show(label, [measured(results, label, play)])
+
+
+def show(label: str, runs: list[Record], *more: str) -> None:
+    keys = ("return_mean", "return_std", "collisions")
+    row(label, *(each(runs, key, ".2f") for key in keys), *more)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--results", type=Path, default=RESULTS / "spread.jsonl")
+    results = parser.parse_args().results
+    with tempfile.TemporaryDirectory() as run:  # fills Numba's cache
+        pcrl("train", "spread", "--serial", "--max-steps", 1, "--out", run)
+    with one_core():
+        sprints(results)
+    cases(results)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,66 @@
+"""The spread kernel beside VMAS on one core: random actions, observations and resets included."""
+
+import argparse
+import statistics
+import subprocess
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from rates import one_core, per_second, yardstick
+from records import RESULTS, Record, measured
+
+from actors.envs.spread import Spread
+from actors.episodes import evaluation_seeds
+from common.config import EnvConfig
+
+TEAMS_AND_WORLDS = ((3, 1024), (3, 32), (30, 1024))
+
+
+def ours(agents: int, worlds: int) -> float:
+    env = Spread(EnvConfig(name="spread", agents=agents), worlds)
+    episode = np.random.default_rng(0).integers(5, size=(25, worlds, agents))
+    seeds, everywhere = evaluation_seeds(worlds, 0), np.ones(worlds, bool)
+
+    def play() -> int:
+        env.reset(np.arange(worlds), seeds)
+        for actions in episode:
+            env.step(actions, everywhere)
+            env.observe()
+        return len(episode) * worlds
+
+    return per_second(play, warm_up=1)
+
+
+def side_by_side(vmas_python: str | None, agents: int, worlds: int) -> Record:
+    record = {"pcrl": ours(agents, worlds), "yardstick": yardstick()["steps"]}
+    if vmas_python:
+        command = [vmas_python, Path(__file__).with_name("vmas_peer.py"), str(agents), str(worlds)]
+        record["VMAS"] = float(subprocess.check_output(command, text=True).splitlines()[-1])
+    return record
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--vmas-python", help="a Python that has vmas==1.5.2")
+    parser.add_argument("--results", type=Path, default=RESULTS / "spread_kernel.jsonl")
+    options = parser.parse_args()
+    print("| Agents | Worlds | Thousands of steps a second |")
+    for agents, worlds in TEAMS_AND_WORLDS:
+        measure = partial(side_by_side, options.vmas_python, agents, worlds)
+        runs = [
+            measured(options.results, f"{agents} agents, {worlds} worlds: run {run}", measure)
+            for run in range(3)
+        ]
+        cells = [str(agents), str(worlds)]
+        for system in (name for name in ("pcrl", "VMAS", "yardstick") if name in runs[0]):
+            low, middle, high = (
+                pick(run[system] / 1000 for run in runs) for pick in (min, statistics.median, max)
+            )
+            cells.append(f"{system} {middle:,.1f} ({low:,.1f} to {high:,.1f})")
+        print("|", " | ".join(cells), "|", flush=True)
+
+
+if __name__ == "__main__":
+    with one_core():
+        main()
