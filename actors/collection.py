@@ -18,8 +18,12 @@ from replay.plan import STARTS
 
 def row_specs(config: Config, spec: InputSpec, memory: ArraySpec) -> Specs:
     """One world's step: what was seen, what was chosen, and the reward and discount after it."""
-    state = {"state": spec.state} if spec.state.size and config.mixes_by_state else {}
-    return state | {
+    optional = {}
+    if spec.state.size and config.mixes_by_state:
+        optional["state"] = spec.state
+    if config.network.previous_action:
+        optional["previous_action"] = ArraySpec("bool", (spec.agents, spec.actions))
+    return optional | {
         "observation": spec.observation,
         "view": ArraySpec(spec.view.dtype, (spec.agents, *spec.view.shape)),
         "mask": ArraySpec("bool", (spec.agents, spec.actions)),
@@ -53,8 +57,7 @@ class Collector:
         self._env = task.environment(worlds)
         self._policy = Policy(network, observer, worlds)
         self._rng = rng
-        self._shaped = config.learning.reward == "shaped"
-        self._reward_scale = config.learning.reward_scale
+        self._learning = config.learning
         self._specs = row_specs(config, observer.spec, network.memory_spec)
         self._chunk_steps = config.actor.chunk_steps
         self._chunk_rows = self._chunk_steps + window_rows(config) - 1
@@ -72,7 +75,8 @@ class Collector:
             name: np.stack([row[name] for row in self._rows], axis=1, dtype=spec.dtype)
             for name, spec in self._specs.items()
         }
-        chunks[STARTS] = ~chunks["first"][:, 1 : self._chunk_steps + 1]
+        # A window counts if its first row after the burn-in holds a step.
+        chunks[STARTS] = ~chunks["first"][:, self._learning.burn_in + 1 :][:, : self._chunk_steps]
         del self._rows[: self._chunk_steps]
         tallies, self._tallies = self._tallies, Counter()
         return chunks, tallies
@@ -87,15 +91,16 @@ class Collector:
         if "state" in self._specs:
             decision.rows["state"] = cast(StateObserver, self._observer).state(raw)
         outcome = self._env.step(decision.actions, ~self._ended)
-        reward = outcome.shaped_reward if self._shaped else outcome.reward
+        learning, ended = self._learning, outcome.terminated | outcome.truncated
+        reward = outcome.shaped_reward if learning.reward == "shaped" else outcome.reward
         row = decision.rows | {
             "first": self._first,
-            "reward": reward * self._reward_scale,
-            "discount": ~outcome.terminated,
+            "reward": (reward + learning.reward_offset) * learning.reward_scale,
+            "discount": ~(outcome.terminated if learning.bootstrap_time_limit else ended),
         }
         if self._ended.any():
             self._reset(np.flatnonzero(self._ended))
-        self._first, self._ended = self._ended, outcome.terminated | outcome.truncated
+        self._first, self._ended = self._ended, ended
         self._returns += outcome.reward
         self._tallies.update(
             {"episodes": int(self._ended.sum()), "returns": float(self._returns[self._ended].sum())}

@@ -56,13 +56,17 @@ class Policy:
         self._network = network
         self._observer = observer
         self._memory = network.memory_spec.zeros(worlds)
+        self._previous = np.zeros((worlds, observer.spec.agents), np.int64)
 
     @torch.inference_mode()
     def decide(
         self, raw: Arrays, first: np.ndarray, explore: Exploration | None = None
     ) -> Decision:
-        self._memory[first] = 0
+        self._memory[first], self._previous[first] = 0, -1
         inputs = self._observer.observe(raw, first) | {"memory": self._memory.copy()}
+        if self._network.reads_previous_action:
+            meanings = inputs.get("true_actions", np.arange(self._observer.spec.actions))
+            inputs["previous_action"] = meanings == self._previous[..., None]
         tolerance = (explore or self._network).tie_tolerance
         turns = _Turns(self._observer, inputs["alive"], tolerance, explore)
         tensors = {name: torch.from_numpy(array) for name, array in inputs.items()}
@@ -71,6 +75,7 @@ class Policy:
         if "true_actions" in inputs:
             picked = np.take_along_axis(inputs["true_actions"], picked[..., None], -1)[..., 0]
         np.put_along_axis(actions, inputs["order"], picked, axis=1)
+        self._previous[:] = actions
         rows = inputs | {"view": turns.views, "mask": turns.masks, "action": turns.actions}
         return Decision(actions, rows, torch.stack(turns.q, 1))
 

@@ -23,4 +23,4 @@ def print_scoreboard(console: Console, task: PresentedTask, rows: Mapping[str, S
         table.add_column(heading, justify="right")
     for name, scores in rows.items():
         table.add_row(name, *task.columns(scores).values())
-    console.print(table, *task.footnotes(first), sep="\n")
+    console.print(table, *task.footnotes(rows), sep="\n")

@@ -19,7 +19,7 @@ PEER_YARDSTICK_STEPS = 168 * 5200
 SPRINTS = {
     "warm": ("spread --max-steps 80000", False),
     "cold": ("spread --max-steps 80000", True),
-    "raw observation": ("spread --env.layout raw --max-steps 1400000", False),
+    "raw observation": ("spread --env.layout raw --max-steps 1100000", False),
 }
 
 # Per world: its flags, and what is trained in it on how many seeds.

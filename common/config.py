@@ -134,8 +134,12 @@ class LearningConfig(Settings):
         "shaped",
         description="Train on the environment's shaped reward, or on the score that is reported.",
     )
-    reward_scale: float = Field(
-        1.0, gt=0, le=1e6, description="Multiplies the reward that is trained on."
+    reward_offset: float = Field(
+        0.0, ge=-1e6, le=1e6, description="Is added to the reward that is trained on."
+    )
+    reward_scale: float = Field(1.0, gt=0, le=1e6, description="Then multiplies that reward.")
+    bootstrap_time_limit: bool = Field(
+        True, description="Whether values go on past a time limit. If not, it counts as an end."
     )
     gamma: float = Field(0.9, ge=0, le=1, description="The discount per step.")
     n_step: int = Field(1, ge=1, le=64, description="Steps of reward in a target.")

@@ -11,6 +11,7 @@ import tomli_w
 from common.config import BUDGETS, Config
 from common.errors import InputError, near_match, read_text
 from common.factories import module_of
+from common.process import log
 from common.schema import flatten, validate
 
 DEFAULT_PRESET = "fleet-18"
@@ -104,7 +105,8 @@ def _settle_priors(values: dict[str, Any], changes: Mapping[str, Any]) -> None:
     if "env.convention" in changes:
         if has_priors or "algo" not in changes:
             values["algo"] = "qmix-ep" if has_priors else "qmix"
-    elif values["algo"] == "qmix":
+    elif values["algo"] == "qmix" and has_priors:
+        log.info("qmix runs without the convention; qmix-ep would keep it")
         values |= {"env.convention": "none", "env.frozen": None}
     elif not has_priors and values["env.name"] == "spread":
         values["env.convention"] = "assignment"

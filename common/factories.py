@@ -1,9 +1,10 @@
 """Users' code, named as MODULE:FACTORY. Only modules that the user allows are imported."""
 
 import importlib
+import inspect
 import re
 import sys
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -23,7 +24,7 @@ def module_of(name: str) -> str | None:
     return found[1] if found else None
 
 
-def load_factory(name: str, allow: Collection[str]) -> Callable[..., Any]:
+def call_factory(name: str, allow: Collection[str], settings: object) -> Any:
     module, _, attribute = name.partition(":")
     if module not in allow:
         raise InputError(
@@ -37,6 +38,10 @@ def load_factory(name: str, allow: Collection[str]) -> Callable[..., Any]:
         factory = getattr(importlib.import_module(module), attribute)
     except (ImportError, AttributeError, SyntaxError) as error:
         raise InputError(f"cannot load {name}: {error}") from None
-    if not callable(factory):
-        raise InputError(f"{name} is not a function or a class")
-    return factory
+    try:
+        inspect.signature(factory).bind(settings)
+    except (TypeError, ValueError):
+        raise InputError(
+            f"{name} is not a function or class of one argument, the settings"
+        ) from None
+    return factory(settings)

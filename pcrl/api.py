@@ -8,13 +8,19 @@ from typing import Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from actors.envs.spread import sensed
+from actors.envs.spread import landmarks_as_seen, sensed
 from actors.evaluation import trained_player
 from actors.tasks import build_task
 from common.config import Config
 from common.errors import InputError
 from common.policy_files import load_trained
 from common.specs import Arrays
+
+
+def _is_another_episode(start: Arrays, now: Arrays) -> bool:
+    """Landmarks never move, so it is when every agent sees one of them well out of its place."""
+    shifts = np.abs(landmarks_as_seen(now["state"]) - landmarks_as_seen(start["state"]))
+    return bool((shifts.max((-2, -1)) > 0.1).all())
 
 
 class TrainedPolicy:
@@ -41,9 +47,8 @@ class TrainedPolicy:
         if set(observations) != set(self._names):
             raise InputError(f"this policy needs observations of agent_0 to {self._names[-1]}")
         raw = self._sensed([observations[name] for name in self._names], "the observations")
-        # Landmarks never move, so other landmarks mean an episode that no reset announced.
         start = self._start
-        if start is None or np.abs(raw["landmarks"] - start["landmarks"]).max() > 1e-3:
+        if start is None or _is_another_episode(start, raw):
             if self.config.env.has_priors:
                 raise InputError(
                     "this policy has priors: begin each episode with reset(env.state())"

@@ -8,12 +8,14 @@ from helpers import configured, started, tensors, train_in_process
 from actors.actor import Actor
 from actors.episodes import evaluation_seeds
 from actors.evaluation import Evaluation, trained_player
+from actors.exploration import Exploration
 from actors.tasks import build_task
-from common.config import LearningConfig
+from common.config import ExploreConfig, LearningConfig
 from common.networks import build_network
 from common.networks.base import rows_at
 from common.networks.mixers import Additive, Independent, Monotonic, PublishedMonotonic
 from learner.losses import mixing_loss
+from replay.plan import STARTS
 
 
 @pytest.mark.parametrize("build", [lambda: Monotonic(5, 8), lambda: PublishedMonotonic(4, 5, 8)])
@@ -115,9 +117,34 @@ def test_a_window_gives_the_values_that_the_actor_acted_on(preset, recurrent):
     for time in range(7):
         alone = network.along({name: r[:, time:] for name, r in rows.items()}, 0)
         torch.testing.assert_close(alone(torch.zeros(2, 1, dtype=int))[:, 0], q[:, time])
-    recalled = rows["memory"][:, 1:4, :, -5:]
-    assert recalled[:, :2].argmax(-1).tolist() == rows["action"][:, :2].tolist()
-    assert not recalled[:, 2].any()
+
+
+def test_the_previous_action_is_shown_in_the_present_frame():
+    config = configured("spread", network__previous_action=True)
+    task = build_task(config)
+    env, policy = started(task), trained_player(config, task, None)(1)
+    explore = Exploration(ExploreConfig(start=1), 1, np.random.default_rng(0))
+    before = policy.decide(env.observe(), np.array([True]), explore)
+    assert not before.rows["previous_action"].any()
+    env.positions *= -1  # mirrors every agent's frame
+    env.landmarks *= -1
+    rows = policy.decide(env.observe(), np.array([False])).rows
+    assert rows["true_actions"][rows["previous_action"]].tolist() == before.actions[0].tolist()
+    assert (rows["previous_action"].argmax(-1) != before.rows["action"]).any()
+
+
+def test_with_burn_in_every_step_is_still_trained_once():
+    config = configured(
+        "spread",
+        network__recurrent=True,
+        learning__burn_in=3,
+        learning__sequence=1,
+        env__time_limit=4,
+        actor__chunk_steps=10,
+    )
+    chunks, _ = Actor(config, build_task(config), key=0).collector.collect()
+    trained_steps = (np.flatnonzero(chunks[STARTS][0]) + 3) % 5
+    assert np.bincount(trained_steps).tolist() == [2, 2, 2, 2]
 
 
 @pytest.mark.parametrize(("burn_in", "reached"), [(0, [1, 1, 1, 1, 0]), (2, [0, 0, 1, 1, 0])])

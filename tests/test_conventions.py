@@ -172,6 +172,7 @@ def right(env): return Always(2)
 def out_of_range(env): return Always(5)
 def floats(env): return Always(0.5)
 def nothing(env): return None
+def no_argument(): return Always(0)
 constant = 3
 """
 
@@ -203,6 +204,7 @@ def test_a_users_convention(users_plan):
         ("floats", "integers 0 to 4"),
         ("nothing", "a method act"),
         ("constant", "not a function"),
+        ("no_argument", "one argument"),
         ("absent", "no attribute 'absent'"),
     ],
 )

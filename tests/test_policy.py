@@ -136,6 +136,16 @@ def test_chunks_overlap_and_give_the_last_observation_its_own_row(terminates):
     assert tallies == {"episodes": 4, "returns": 8}
 
 
+def test_rewards_can_be_shifted_and_scaled_and_a_time_limit_can_end_an_episode():
+    changes = {"learning__reward_offset": 2, "learning__reward_scale": 0.5}
+    chunks, tallies = collector(
+        ClockTask(2), learning__bootstrap_time_limit=False, **changes
+    ).collect()
+    assert chunks["reward"][0, :2].tolist() == [1.5, 1.5]
+    assert chunks["discount"][0, :2].tolist() == [1, 0]
+    assert tallies["returns"] == 2 * tallies["episodes"]
+
+
 class LeavingObserver(ClockObserver):
     """Agent 1 goes first and may not take action 0; it leaves after two steps."""
 

@@ -43,20 +43,24 @@ def sensed(state: np.ndarray, fov: float) -> Arrays:
 
     `observations` is what they do see. The rest is the truth, and no agent's input.
     """
-    agents = state.shape[1]
     observations = state
     if fov < math.inf:
         observations = state.copy()
         _hide_teammates(observations, fov)
-    positions = state[..., POSITION:LANDMARKS]
-    offsets = state[:, 0, LANDMARKS : LANDMARKS + 2 * agents].reshape(-1, agents, 2)
     return {
         "observations": observations,
         "state": state,
-        "positions": positions,
+        "positions": state[..., POSITION:LANDMARKS],
         "velocities": state[..., VELOCITY:POSITION],
-        "landmarks": offsets + positions[:, :1],
+        "landmarks": landmarks_as_seen(state[:, 0]),
     }
+
+
+def landmarks_as_seen(observations: np.ndarray) -> np.ndarray:
+    """Their places [..., landmark, 2], from observations [..., 6N]."""
+    offsets = observations[..., LANDMARKS : LANDMARKS + observations.shape[-1] // 3]
+    own = observations[..., None, POSITION:LANDMARKS]
+    return offsets.reshape(*observations.shape[:-1], -1, 2) + own
 
 
 def teammate_ids(agents: int) -> np.ndarray:

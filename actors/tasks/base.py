@@ -1,6 +1,6 @@
 """What the rest of the system knows of an environment."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from typing import Protocol
 
 from actors.animation.gif import Film
@@ -36,7 +36,7 @@ class PresentedTask(Task, Protocol):
     def columns(self, scores: Scores) -> dict[str, str]:
         """A row of the scoreboard, by heading."""
 
-    def footnotes(self, scores: Scores) -> list[str]: ...
+    def footnotes(self, rows: Mapping[str, Scores]) -> list[str]: ...
 
     def film(self, player: Player, seed: int) -> Film:
         """The first episode of an evaluation with this seed."""

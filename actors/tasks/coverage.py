@@ -1,5 +1,7 @@
 """Multi-robot coverage as a task."""
 
+from collections.abc import Mapping
+
 from actors.animation.coverage import CoverageFilm
 from actors.controllers import Controller, Player, RandomActions
 from actors.envs.coverage import Coverage
@@ -63,7 +65,8 @@ class CoverageTask:
             "completed": f"{100 * scores['completed']:.4g}%",
         }
 
-    def footnotes(self, scores: Scores) -> list[str]:
+    def footnotes(self, rows: Mapping[str, Scores]) -> list[str]:
+        scores = next(iter(rows.values()))
         notes = [f"The lower bound is {scores['lower_bound']:.1f} steps."]
         if self.floor.unreachable_cells:
             notes.append(f"{self.floor.unreachable_cells} unreachable cells are left out.")

@@ -1,6 +1,6 @@
 """MPE's simple_spread as a task, with or without epistemic priors."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 
 from actors.animation.spread import SpreadFilm
 from actors.controllers import Controller, Player, RandomActions
@@ -18,12 +18,14 @@ from actors.observers.spread_views import RawViews, SortedViews
 from actors.tasks.base import Scores, check_baseline, with_spread
 from common.config import Config, EnvConfig
 from common.errors import InputError
-from common.factories import load_factory, module_of
+from common.factories import call_factory, module_of
 from common.policy_files import thaw
 
 # Every agent observes every other, and a plan holds every agent at every step.
 _MOST_PAIRS_AT_ONCE = 1 << 21
 _PAIRS_IN_A_QUICK_EVALUATION = 1 << 16
+# A batch of worlds plans in one go, which should not hold up a signal for more than a second or so.
+_MOST_PLANNING_AT_ONCE = 1 << 23
 
 _PLANNERS: dict[str, Callable[[EnvConfig], Controller]] = {
     "assignment": Assignment,
@@ -43,7 +45,7 @@ def build_convention(config: EnvConfig, allow: Collection[str] = ()) -> Controll
         return _frozen_convention(config, allow)
     if not module_of(name):
         raise InputError(f"no convention named {name}")
-    convention = load_factory(name, allow)(config)
+    convention = call_factory(name, allow, config)
     if not callable(getattr(convention, "act", None)):
         raise InputError(f"{name} must return an object with a method act(state, first)")
     return Checked(convention, name)
@@ -66,7 +68,10 @@ class SpreadTask:
         self._convention = build_convention(env, allow) if env.has_priors else None
         pairs = env.agents * max(env.agents, env.spread_steps)
         self.most_worlds = max(1, _MOST_PAIRS_AT_ONCE // pairs)
-        self.quick_episodes = max(1, _PAIRS_IN_A_QUICK_EVALUATION // pairs)
+        if env.has_priors:
+            planning = env.agents**2 * env.spread_steps * (16 if env.convention == "cbs" else 1)
+            self.most_worlds = max(1, min(self.most_worlds, _MOST_PLANNING_AT_ONCE // planning))
+        self.quick_episodes = max(1, min(self.most_worlds, _PAIRS_IN_A_QUICK_EVALUATION // pairs))
         self.moves = DYNAMICS[env.dynamics].moves
         self.facts: Scores = {}
         self.help_given = f"{env.convention} priors" if env.has_priors else ""
@@ -104,8 +109,14 @@ class SpreadTask:
             "collisions": f"{scores['collisions']:.2f}",
         }
 
-    def footnotes(self, scores: Scores) -> list[str]:
-        return ["A planner alone sees everything; replay and steer know only its plan."]
+    def footnotes(self, rows: Mapping[str, Scores]) -> list[str]:
+        planners = [name for name in rows if name in (*_PLANNERS, self._env.convention)]
+        followers = [name for name in rows if name in _FOLLOWERS]
+        remarks = {
+            "Planners alone, given the true state": planners,
+            "Scripts that follow the plan": followers,
+        }
+        return [f"{remark}: {', '.join(names)}." for remark, names in remarks.items() if names]
 
     def film(self, player: Player, seed: int) -> SpreadFilm:
         states = record(self.environment(1), player(1), seed, "state")

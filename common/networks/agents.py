@@ -1,7 +1,6 @@
 """One Q network that all agents share and each runs by itself, for QMIX, VDN and IQL.
 
-Its observers list agents by id. An agent's memory is its GRU's state, then its previous
-action one-hot; either part may be absent.
+Its observers list agents by id, so that a row of its memory stays with one agent.
 """
 
 from collections.abc import Callable
@@ -18,10 +17,9 @@ class AgentNetwork(TeamNetwork):
     def __init__(self, spec: InputSpec, config: NetworkConfig, mixer: nn.Module) -> None:
         super().__init__(spec, config)
         width = config.width
-        self._carried = width * config.recurrent
-        self._recalled = spec.actions * config.previous_action
-        self.memory_spec = ArraySpec("float32", (spec.agents, self._carried + self._recalled))
-        features = spec.observation.size // spec.agents + self._recalled
+        self.memory_spec = ArraySpec("float32", (spec.agents, width * config.recurrent))
+        self.reads_previous_action = config.previous_action
+        features = spec.observation.size // spec.agents + spec.actions * config.previous_action
         self._is_dueling = config.kind != "paper"
         if config.kind == "paper":
             layers = [nn.LayerNorm(features), nn.Linear(features, width), nn.ReLU()]
@@ -34,11 +32,11 @@ class AgentNetwork(TeamNetwork):
         self.head = ExactLinear(width, spec.actions + self._is_dueling)
         self.mixer = mixer  # for training only
 
-    def _encode(self, observation: Tensor, memory: Tensor) -> Tensor:
-        inputs = as_float(observation)
-        if self._recalled:
-            inputs = torch.cat([inputs, memory[..., self._carried :].to(inputs)], -1)
-        return self.encoder(inputs)
+    def _inputs(self, rows: Tensors) -> Tensor:
+        if not self.reads_previous_action:
+            return rows["observation"]
+        observation = as_float(rows["observation"])
+        return torch.cat([observation, rows["previous_action"].to(observation)], -1)
 
     def _recur(self, features: Tensor, state: Tensor) -> Tensor:
         assert self.gru
@@ -56,13 +54,11 @@ class AgentNetwork(TeamNetwork):
 
         A GRU starts from the window's stored state, and again from zero with each episode.
         """
-        observation, memory = window["observation"], window["memory"]
+        inputs = self._inputs(window)
         if not self.gru:
-            return lambda rows: self._values(
-                self._encode(rows_at(observation, rows), rows_at(memory, rows))
-            )
-        state, states = memory[:, 0, :, : self._carried], []
-        for time, features in enumerate(self._encode(observation, memory).unbind(1)):
+            return lambda rows: self._values(self.encoder(as_float(rows_at(inputs, rows))))
+        state, states = window["memory"][:, 0], []
+        for time, features in enumerate(self.encoder(as_float(inputs)).unbind(1)):
             if time == burn_in:
                 state = state.detach()
             state = self._recur(features, state * ~window["first"][:, time, None, None])
@@ -71,12 +67,10 @@ class AgentNetwork(TeamNetwork):
         return lambda rows: rows_at(q, rows)
 
     def decide(self, inputs: Tensors, turns: Turns) -> Tensor:
-        features = self._encode(inputs["observation"], inputs["memory"])
+        features, memory = self.encoder(as_float(self._inputs(inputs))), inputs["memory"]
         if self.gru:
-            features = self._recur(features, inputs["memory"][..., : self._carried])
-        actions = []
+            features = memory = self._recur(features, memory)
         for turn, q in enumerate(self._values(features).unbind(1)):
             turns.look(turn)
-            actions.append(turns.pick(turn, q))
-        previous = torch.eye(self.actions, self._recalled)[torch.stack(actions, 1)]
-        return torch.cat([features[..., : self._carried], previous], -1)
+            turns.pick(turn, q)
+        return memory

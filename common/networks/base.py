@@ -25,6 +25,8 @@ class TeamNetwork(nn.Module):
     # State carried from one step to the next. It starts each episode at zero, and rows
     # store it as "memory". PCRL recurs within a step only, so it has none.
     memory_spec = ArraySpec("float32", (0,))
+    # Whether inputs and rows have each agent's last action one-hot, as "previous_action".
+    reads_previous_action = False
 
     def __init__(self, spec: InputSpec, config: NetworkConfig) -> None:
         super().__init__()
