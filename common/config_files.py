@@ -108,7 +108,7 @@ def _settle_priors(values: dict[str, Any], changes: Mapping[str, Any]) -> None:
     elif values["algo"] == "qmix" and has_priors:
         log.info("qmix runs without the convention; qmix-ep would keep it")
         values |= {"env.convention": "none", "env.frozen": None}
-    elif not has_priors and values["env.name"] == "spread":
+    elif values["algo"] == "qmix-ep" and not has_priors and values["env.name"] == "spread":
         values["env.convention"] = "assignment"
 
 

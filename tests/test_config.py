@@ -66,6 +66,7 @@ def test_flags_lie_over_a_file_over_its_preset(tmp_path):
 @pytest.mark.parametrize(
     ("flags", "algo", "convention"),
     [
+        ("spread", "qmix", "none"),
         ("spread --algo qmix-ep", "qmix-ep", "assignment"),
         ("spread --env.convention CBS", "qmix-ep", "cbs"),
         ("spread --algo qmix --env.convention cbs", "qmix-ep", "cbs"),
