@@ -17,8 +17,9 @@ PEER_YARDSTICK_STEPS = 168 * 5200
 
 # Flags, and whether Numba's cache is empty. Training seed 100 passes -10 within these budgets.
 SPRINTS = {
-    "warm": ("spread --max-steps 80000", False),
-    "cold": ("spread --max-steps 80000", True),
+    "warm": ("spread --max-steps 160000", False),
+    "cold": ("spread --max-steps 160000", True),
+    "half the steps": ("spread --max-steps 80000", False),
     "raw observation": ("spread --env.layout raw --max-steps 1100000", False),
 }
 

@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Collection, Mapping
 
+import numpy as np
+
 from actors.animation.spread import SpreadFilm
 from actors.controllers import Controller, Player, RandomActions
 from actors.conventions.assignment import Assignment
@@ -48,7 +50,11 @@ def build_convention(config: EnvConfig, allow: Collection[str] = ()) -> Controll
     convention = call_factory(name, allow, config)
     if not callable(getattr(convention, "act", None)):
         raise InputError(f"{name} must return an object with a method act(state, first)")
-    return Checked(convention, name)
+    checked, world = Checked(convention, name), Spread(config, 1)
+    # One trial now, so that a fault shows before a run folder or an actor exists.
+    world.reset(np.arange(1), np.zeros(1, np.uint64))
+    checked.act(world.observe(), np.ones(1, bool))
+    return checked
 
 
 def _frozen_convention(config: EnvConfig, allow: Collection[str]) -> FrozenRun:
