@@ -8,7 +8,7 @@ demo: .venv/installed
 	$(BIN)/pcrl train fleet-18
 
 test: lint
-	$(BIN)/pytest -q
+	$(BIN)/pytest -q --numprocesses 2 --dist loadfile
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

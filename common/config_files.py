@@ -67,8 +67,9 @@ def overlay(base: Config, changes: Mapping[str, Any], file: Path | None = None) 
     """Apply dotted keys. A map's or a run's path becomes its content, so that the config stands
     alone."""
     values, folder = _merged(base, changes), file.parent if file else Path()
-    if isinstance(changes.get("env.convention"), str) and "env.frozen" not in changes:
-        values |= _resolved_convention(changes["env.convention"], folder)
+    convention = changes.get("env.convention")
+    if convention and isinstance(convention, str) and "env.frozen" not in changes:
+        values |= _resolved_convention(convention, folder)
     if values["algo"] in ("qmix", "qmix-ep"):
         _settle_priors(values, changes)
     config = validate(Config, values, source=str(file or ""))

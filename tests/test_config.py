@@ -116,6 +116,7 @@ def test_a_map_with_its_own_robots_drops_an_inherited_team_size():
         (["spread", "--algo", "qmix-ep", "--env.convention", "none"], "without one it is qmix"),
         (["spread", "--env.convention", "asignment"], "did you mean assignment?"),
         (["spread", "--env.convention", "."], "no such checkpoint"),
+        (["spread", "--env.convention", ""], "'' for env.convention"),
         (["spread", "--env.slip", "0.1"], "env.slip is for coverage"),
         (["--env.fov", "0.5"], "env.fov is for spread"),
         (["spread", "--env.fov", "nan"], "env.fov"),
