@@ -8,7 +8,7 @@ from torch import Tensor
 
 from common.config import LearningConfig
 from common.networks.agents import AgentNetwork
-from common.networks.base import TeamNetwork, Tensors, best_legal, rows_at
+from common.networks.base import TeamNetwork, Tensors, best_legal, consistent_argmax, rows_at
 from common.networks.paper import PaperNetwork
 from common.networks.priority import PriorityNetwork
 
@@ -37,8 +37,8 @@ def n_step_lookahead(reward: Tensor, discount: Tensor, first: Tensor, gamma: flo
 @torch.no_grad()
 def td_target(target: PriorityNetwork | PaperNetwork, window: Tensors, gamma: float) -> Tensor:
     ahead = n_step_lookahead(window["reward"], window["discount"], window["first"], gamma)
-    items = torch.arange(len(ahead.row), device=ahead.row.device)
-    later = {name: window[name][items, ahead.row] for name in ("observation", "alive", "mask")}
+    row = ahead.row.unsqueeze(1)
+    later = {name: rows_at(window[name], row)[:, 0] for name in ("observation", "alive", "mask")}
     return ahead.reward + ahead.discount * target.value(later)
 
 
@@ -89,7 +89,7 @@ def mixing_loss(
     with torch.no_grad():
         judged = target.along(window, config.burn_in)(later)
         chooser = q_at(later) if config.double_q else judged
-        best = chooser.masked_fill(~rows_at(window["mask"], later), -torch.inf).argmax(-1, True)
+        best = consistent_argmax(chooser, rows_at(window["mask"], later), 0).unsqueeze(-1)
         value = _mixed(target, window, later, judged.gather(-1, best).squeeze(-1))
         goal = reward.unsqueeze(-1) + discount.unsqueeze(-1) * value
     taken = q_at(now).gather(-1, rows_at(window["action"], now).long().unsqueeze(-1)).squeeze(-1)
