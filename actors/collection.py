@@ -37,8 +37,13 @@ def row_specs(config: Config, spec: InputSpec, memory: ArraySpec) -> Specs:
     }
 
 
-def window_rows(config: Config) -> int:
-    return config.learning.burn_in + config.sequence + config.learning.n_step
+def _leading_rows(config: Config, spec: InputSpec) -> int:
+    """The rows of a window before the first that is trained."""
+    return spec.history + config.learning.burn_in
+
+
+def window_rows(config: Config, spec: InputSpec) -> int:
+    return _leading_rows(config, spec) + config.sequence + config.learning.n_step
 
 
 def collecting_worlds(config: Config, task: Task) -> int:
@@ -60,7 +65,8 @@ class Collector:
         self._learning = config.learning
         self._specs = row_specs(config, observer.spec, network.memory_spec)
         self._chunk_steps = config.actor.chunk_steps
-        self._chunk_rows = self._chunk_steps + window_rows(config) - 1
+        self._chunk_rows = self._chunk_steps + window_rows(config, observer.spec) - 1
+        self._leading_rows = _leading_rows(config, observer.spec)
         self._rows: list[Arrays] = []
         self._first, self._ended = np.ones(worlds, bool), np.zeros(worlds, bool)
         self._returns = np.zeros(worlds)
@@ -75,8 +81,8 @@ class Collector:
             name: np.stack([row[name] for row in self._rows], axis=1, dtype=spec.dtype)
             for name, spec in self._specs.items()
         }
-        # A window counts if its first row after the burn-in holds a step.
-        chunks[STARTS] = ~chunks["first"][:, self._learning.burn_in + 1 :][:, : self._chunk_steps]
+        # A window counts if its first trained row holds a step.
+        chunks[STARTS] = ~chunks["first"][:, self._leading_rows + 1 :][:, : self._chunk_steps]
         del self._rows[: self._chunk_steps]
         tallies, self._tallies = self._tallies, Counter()
         return chunks, tallies

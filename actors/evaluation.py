@@ -26,7 +26,7 @@ class Evaluation:
 
     def __init__(self, task: Task, player: Player, seeds: np.ndarray) -> None:
         self._episodes: dict[str, list[float]] = defaultdict(list)
-        self._steps = self._play_all(task, player, seeds)
+        self._steps = self._play_all(task, player, task.dealt(seeds))
 
     def _play_all(self, task: Task, player: Player, seeds: np.ndarray) -> Iterator[None]:
         for batch in np.array_split(seeds, math.ceil(len(seeds) / min(task.most_worlds, 1024))):

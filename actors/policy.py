@@ -57,6 +57,7 @@ class Policy:
         self._observer = observer
         self._memory = network.memory_spec.zeros(worlds)
         self._previous = np.zeros((worlds, observer.spec.agents), np.int64)
+        self._stack = observer.spec.observation.zeros(worlds, observer.spec.history + 1)
 
     @torch.inference_mode()
     def decide(
@@ -70,6 +71,8 @@ class Policy:
         tolerance = (explore or self._network).tie_tolerance
         turns = _Turns(self._observer, inputs["alive"], tolerance, explore)
         tensors = {name: torch.from_numpy(array) for name, array in inputs.items()}
+        if self._observer.spec.screen:
+            tensors["observation"] = self._stacked(inputs["observation"], first)
         self._memory[:] = self._network.decide(tensors, turns).numpy()
         actions, picked = np.zeros(turns.actions.shape, np.int64), turns.actions
         if "true_actions" in inputs:
@@ -78,6 +81,12 @@ class Policy:
         self._previous[:] = actions
         rows = inputs | {"view": turns.views, "mask": turns.masks, "action": turns.actions}
         return Decision(actions, rows, torch.stack(turns.q, 1))
+
+    def _stacked(self, frame: np.ndarray, first: np.ndarray) -> Tensor:
+        """The latest frames, oldest first. An episode's first stands in for those before it."""
+        self._stack = np.concatenate([self._stack[:, 1:], frame[:, None]], 1)
+        self._stack[first] = frame[first, None]
+        return torch.from_numpy(self._stack)
 
     def act(self, raw: Arrays, first: np.ndarray) -> np.ndarray:
         return self.decide(raw, first).actions

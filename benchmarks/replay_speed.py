@@ -59,7 +59,7 @@ def ours(item_bytes: int) -> Record:
         while (batch := reader.take()) is None:
             wait(reader.link)
             reader.poll()
-        reader.set_priorities(batch[KEYS], rng.random(REQUEST, np.float32))
+        reader.set_priorities(reader.taken_from, batch[KEYS], rng.random(REQUEST, np.float32))
         return len(batch["item"])
 
     with subprocess.Popen([sys.executable, "-m", "replay", "--bind", address]) as server:

@@ -8,7 +8,7 @@ from pydantic import ByteSize, Field, model_validator
 from common.schema import Settings
 
 MAX_ROBOTS = 1024
-MAX_SPREAD_STEPS = 1000
+MAX_STEPS = {"spread": 1000, "pong": 100_000}
 BUDGETS = ("max_seconds", "max_steps", "max_episodes")
 
 
@@ -67,22 +67,35 @@ class SpreadConfig(Settings):
     )
 
 
-_ENVIRONMENTS: dict[str, type[Settings]] = {"coverage": CoverageConfig, "spread": SpreadConfig}
+class PongConfig(Settings):
+    pixels: bool = Field(False, description="Play pong from 84x84 frames instead of its state.")
+    frames: int = Field(2, ge=1, le=16, description="The latest frames that a pixel policy sees.")
 
 
-class EnvConfig(SpreadConfig, CoverageConfig):
-    name: Literal["coverage", "spread"] = Field("coverage", description="The environment.")
+_ENVIRONMENTS: dict[str, type[Settings]] = {
+    "coverage": CoverageConfig,
+    "spread": SpreadConfig,
+    "pong": PongConfig,
+}
+
+
+class EnvConfig(PongConfig, SpreadConfig, CoverageConfig):
+    name: Literal["coverage", "spread", "pong"] = Field("coverage", description="The environment.")
     time_limit: int | None = Field(
         None,
         ge=1,
         le=10**9,
         description="Steps before an episode is cut off. If unset: in coverage, 200 on maps of up "
-        "to 100 floor cells and 5 per cell on larger ones; in spread, 25.",
+        "to 100 floor cells and 5 per cell on larger ones; in spread, 25; in pong, 900.",
     )
 
     @property
     def spread_steps(self) -> int:
         return self.time_limit or 25
+
+    @property
+    def pong_steps(self) -> int:
+        return self.time_limit or 900
 
     @property
     def has_priors(self) -> bool:
@@ -98,8 +111,8 @@ class EnvConfig(SpreadConfig, CoverageConfig):
         for key, owner in self.foreign_keys().items():
             if getattr(self, key) != EnvConfig.model_fields[key].default:
                 raise ValueError(f"env.{key} is for {owner}, and this environment is {self.name}")
-        if self.name == "spread" and self.spread_steps > MAX_SPREAD_STEPS:
-            raise ValueError(f"env.time_limit: spread takes up to {MAX_SPREAD_STEPS} steps")
+        if (self.time_limit or 0) > (most := MAX_STEPS.get(self.name, math.inf)):
+            raise ValueError(f"env.time_limit: {self.name} takes up to {most} steps")
         if (self.convention == "frozen") != bool(self.frozen):
             raise ValueError("to freeze a run, give its folder as env.convention")
         return self
@@ -109,7 +122,7 @@ class NetworkConfig(Settings):
     kind: Literal["priority", "paper"] = Field(
         "priority",
         description="priority: our own network for the algorithm. paper: the published one, "
-        "which is an LSTM over the whole map for pcrl, and the report's for the others.",
+        "which is an LSTM for pcrl, a plain network for dqn, and the report's for the others.",
     )
     width: int = Field(128, ge=8, le=4096, description="Units in the widest layer, or the LSTM.")
     recurrent: bool = Field(False, description="Give per-agent networks a GRU over time.")
@@ -157,7 +170,7 @@ class LearningConfig(Settings):
         description="Steps before a sequence that only refresh a recurrent network's stored state.",
     )
     double_q: bool = Field(
-        True, description="For per-agent networks: the online network picks a target's actions."
+        True, description="The online network picks a target's actions. pcrl never does."
     )
     batch_size: int = Field(128, ge=1, le=65536, description="Samples in an update.")
     rate: float = Field(2e-3, gt=0, le=1, description="Adam's learning rate at the start.")
@@ -232,7 +245,10 @@ class ActorConfig(Settings):
     worlds: int = Field(128, ge=1, le=4096, description="Worlds that each actor steps at once.")
     chunk_steps: int = Field(8, ge=1, le=1024, description="Steps of each world in an insert.")
     weights_every: int = Field(
-        8, ge=1, le=10**6, description="Updates between versions of the weights."
+        8,
+        ge=1,
+        le=10**6,
+        description="Updates between versions of the weights, to within three.",
     )
     validation_episodes: int = Field(
         32,
@@ -243,10 +259,10 @@ class ActorConfig(Settings):
 
 
 class Config(Settings):
-    algo: Literal["pcrl", "qmix", "qmix-ep", "vdn", "iql"] = Field(
+    algo: Literal["pcrl", "dqn", "qmix", "qmix-ep", "vdn", "iql"] = Field(
         "pcrl",
-        description="The algorithm. pcrl executes centrally, and the others per agent. qmix-ep "
-        "is qmix with a convention.",
+        description="The algorithm. pcrl and dqn execute centrally, and the others per agent. "
+        "qmix-ep is qmix with a convention.",
     )
     seed: int = Field(0, ge=0, lt=2**63, description="Seeds weights, worlds and sampling.")
     max_seconds: float | None = Field(
@@ -267,7 +283,7 @@ class Config(Settings):
 
     @property
     def is_central(self) -> bool:
-        return self.algo == "pcrl"
+        return self.algo in ("pcrl", "dqn")
 
     @property
     def mixes_by_state(self) -> bool:
@@ -285,7 +301,7 @@ class Config(Settings):
         if self.is_central and (network.recurrent or network.previous_action or self.sequence > 1):
             raise ValueError(
                 "network.recurrent, network.previous_action and learning.sequence are for "
-                "per-agent algorithms, not pcrl"
+                f"per-agent algorithms, not {self.algo}"
             )
         if self.learning.burn_in and not network.recurrent:
             raise ValueError("learning.burn_in needs network.recurrent")

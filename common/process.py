@@ -21,6 +21,8 @@ STARTED = time.monotonic()
 # Set in a launcher's children, to the folder that holds their sockets.
 LAUNCHER_FOLDER = "PCRL_LAUNCHER_FOLDER"
 
+_CGROUPS = Path("/sys/fs/cgroup")
+
 log = logging.getLogger("pcrl")
 
 
@@ -82,14 +84,28 @@ def deferred_signals() -> Iterator[Stop]:
             signal.signal(number, handler)
 
 
-def usable_cores(cgroup: Path = Path("/sys/fs/cgroup")) -> int:
-    """The cores that this process may really use, given its affinity and cgroup quotas."""
-    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
-    folders = [cgroup]
+def _own_cgroups(root: Path) -> list[Path]:
+    """The cgroup v2 folders whose limits bind this process."""
     with contextlib.suppress(OSError):
         own = Path(Path("/proc/self/cgroup").read_text().rpartition("0::/")[2].strip())
-        folders += [cgroup / part for part in (own, *own.parents)]
-    quota_files = [[folder / "cpu.max"] for folder in folders]
+        return [root / part for part in (own, *own.parents)]
+    return [root]
+
+
+def usable_memory(cgroup: Path = _CGROUPS) -> int:
+    """The machine's bytes, or a cgroup's limit where that is less."""
+    memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    limits = [folder / "memory.max" for folder in _own_cgroups(cgroup)]
+    for file in (*limits, cgroup / "memory/memory.limit_in_bytes"):
+        with contextlib.suppress(OSError, ValueError):  # no limit reads "max"
+            memory = min(memory, int(file.read_text()))
+    return memory
+
+
+def usable_cores(cgroup: Path = _CGROUPS) -> int:
+    """The cores that this process may really use, given its affinity and cgroup quotas."""
+    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+    quota_files = [[folder / "cpu.max"] for folder in _own_cgroups(cgroup)]
     quota_files.append([cgroup / "cpu/cpu.cfs_quota_us", cgroup / "cpu/cpu.cfs_period_us"])
     for files in quota_files:
         # No limit reads "max" in cgroup v2 and -1 in v1.

@@ -29,6 +29,19 @@ Specs = dict[str, ArraySpec]
 NOTHING = ArraySpec("uint8", (0,))
 
 
+class Screen(NamedTuple):
+    """A black-and-white frame that the team shares, packed to bits row by row."""
+
+    height: int
+    width: int
+    stack: int  # the latest frames that a network reads
+    mirrored: tuple[bool, ...]  # per agent: whether it faces the screen from the right
+
+    @property
+    def packed(self) -> ArraySpec:
+        return ArraySpec("uint8", (self.height * self.width // 8,))
+
+
 @dataclass(frozen=True)
 class InputSpec:
     """One world's network inputs. Networks read uint8 as 0 to 1, like pixels."""
@@ -39,3 +52,9 @@ class InputSpec:
     view: ArraySpec  # what one micro-step adds, given the earlier agents' actions
     # [agent, ...] for a mixer, in training only. If empty, the observations stand in.
     state: ArraySpec = NOTHING
+    screen: Screen | None = None  # if the observation is a frame
+
+    @property
+    def history(self) -> int:
+        """The earlier rows whose observations a network reads with the present one."""
+        return self.screen.stack - 1 if self.screen else 0

@@ -7,7 +7,7 @@ from typing import Any
 from common.config import Config
 from common.config_files import DEFAULT_PRESET, PRESETS, load_config, overlay, own_modules
 from common.flags import CommandLine, take
-from common.process import deferred_signals, log, usable_cores
+from common.process import deferred_signals, log, usable_cores, usable_memory
 from common.schema import validate
 from learner.launcher import Launcher
 from learner.options import TrainOptions
@@ -39,6 +39,7 @@ def train(arguments: list[str], program: str = "python -m learner") -> int:
     # Imports come as late as they can: --help needs none of these, and the children
     # start while this process loads torch.
     from actors.tasks import build_task
+    from common.joint_size import check_training_fits
     from learner.run_folder import RunFolder, stored_config
 
     stored = stored_config(options.out) if options.out and not source else None
@@ -52,6 +53,8 @@ def train(arguments: list[str], program: str = "python -m learner") -> int:
     if actors is None:
         actors = 0 if serial or options.replay else min(8, max(1, cores // 2))
     threads = 1 if serial else min(8, max(1, cores - actors - 1))
+    if config.algo == "dqn":
+        check_training_fits(config, task.observer(1).spec, actors + serial, usable_memory())
 
     with RunFolder(options.out, Path(source or DEFAULT_PRESET).stem, config) as folder:
         path = folder.path

@@ -1,8 +1,10 @@
 """What the learner's loop needs of actors and replay, and those two in its own process."""
 
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Protocol
+from functools import partial
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -10,6 +12,7 @@ from actors.actor import Actor
 from actors.tasks.base import Scores
 from common.specs import Arrays
 from learner.replay_plan import ReplayPlan
+from replay.plan import KEYS
 from replay.table import Table
 
 
@@ -29,19 +32,24 @@ class Validation:
     scores: Scores = field(default_factory=dict)
 
 
+class Samples(NamedTuple):
+    """Some whole batches."""
+
+    columns: Arrays
+    set_priorities: Callable[[np.ndarray], None]  # one for each, in the table that it came from
+
+
 class Crew(Protocol):
     def publish(self, weights: Weights) -> None: ...
 
     def validate(self, job: Validation) -> None:
         """Hand the job out, and return at once."""
 
-    def take_samples(self) -> Arrays | None:
-        """Some whole batches; or None after a short wait."""
+    def take_samples(self) -> Samples | None:
+        """None comes after a short wait."""
 
     def attend(self) -> None:
         """Answer whoever is waiting. Called between updates."""
-
-    def set_priorities(self, keys: np.ndarray, priorities: np.ndarray) -> None: ...
 
     def take_news(self) -> Counter[str]:
         """The steps, episodes and returns that were inserted since the last call."""
@@ -71,11 +79,12 @@ class SerialCrew:
         self._job = job
         self._actor.begin_validation(job.weights.arrays)
 
-    def take_samples(self) -> Arrays | None:
+    def take_samples(self) -> Samples | None:
         if self._job and (scores := self._actor.validate_a_little()):
             self._job.scores = scores
         if self._table.limiter.may_sample:
-            return self._table.sample(self._request_samples)
+            columns = self._table.sample(self._request_samples)
+            return Samples(columns, partial(self._table.set_priorities, columns.pop(KEYS)))
         if self._weights:
             self._actor.load(self._weights.arrays, self._weights.epsilon)
             self._weights = None
@@ -84,9 +93,6 @@ class SerialCrew:
 
     def attend(self) -> None:
         """No one waits in a serial run."""
-
-    def set_priorities(self, keys: np.ndarray, priorities: np.ndarray) -> None:
-        self._table.set_priorities(keys, priorities)
 
     def take_news(self) -> Counter[str]:
         news: Counter[str] = Counter()

@@ -4,12 +4,14 @@ import math
 import time
 from collections.abc import Callable
 from dataclasses import asdict
+from typing import NamedTuple
 
 import numpy as np
 import torch
 
 from common.errors import RunError
 from common.metrics import Metrics
+from common.networks.base import Tensors
 from common.policy_files import Checkpoint, checkpoint_path, save_checkpoint
 from common.process import Stop
 from common.specs import Arrays
@@ -20,9 +22,14 @@ from learner.progress import Counters, Every, epsilon, learning_rate
 from learner.readings import Readings
 from learner.run_folder import RunFolder
 from learner.trainer import Trainer
-from replay.plan import KEYS
+from replay.plan import PROBABILITIES
 
 CHECKPOINT_SECONDS = 15.0
+
+
+class _Uploaded(NamedTuple):
+    columns: Tensors
+    set_priorities: Callable[[np.ndarray], None]
 
 
 def _check_finite(weights: Arrays) -> None:
@@ -50,6 +57,8 @@ class Learner:
         best = folder.checkpoint("best")
         self._best_return = best.state["eval_return"] if best else -math.inf
         self._job: Validation | None = None
+        self._prefetched: _Uploaded | None = None
+        self._waited = 0.0  # in this turn of the loop
         self._saved_at: float | None = None
         metrics.add("checkpoint_timestamp_seconds", "The last save.", lambda: self._saved_at)
 
@@ -67,15 +76,15 @@ class Learner:
         share, trained = 0.0, False
         try:
             while not stop.status and not (share >= 1 and trained):
-                began = time.monotonic()
-                samples = crew.take_samples()
-                waited = time.monotonic() - began
+                began, self._waited = time.monotonic(), 0.0
+                samples = self._prefetched or self._fetch(crew)
                 if samples is not None:
                     self._learn(crew, samples)
                 share = self._count(crew)
                 show(share)
                 if trained:
-                    self._readings.add({"waiting": waited, "running": time.monotonic() - began})
+                    running = time.monotonic() - began
+                    self._readings.add({"waiting": self._waited, "running": running})
                 elif samples is None:
                     watch.check(share, counters.env_steps)
                     continue
@@ -93,22 +102,32 @@ class Learner:
             if trained:  # a start that only waited takes nothing from the budget
                 self._save()
 
-    def _learn(self, crew: Crew, samples: Arrays) -> None:
+    def _fetch(self, crew: Crew) -> _Uploaded | None:
+        began = time.monotonic()
+        samples = crew.take_samples()
+        self._waited += time.monotonic() - began
+        if samples is None:
+            return None
+        return _Uploaded(self._trainer.upload(samples.columns), samples.set_priorities)
+
+    def _learn(self, crew: Crew, samples: _Uploaded) -> None:
         config, counters = self._config, self._counters
-        keys, size = samples.pop(KEYS), config.learning.batch_size
+        count, size = len(samples.columns[PROBABILITIES]), config.learning.batch_size
         rate = learning_rate(config, counters.progress)
         results = []
-        for start in range(0, len(keys), size):
-            batch = {name: rows[start : start + size] for name, rows in samples.items()}
+        for start in range(0, count, size):
+            batch = {name: rows[start : start + size] for name, rows in samples.columns.items()}
             results.append(self._trainer.update(batch, rate))
             counters.updates += 1
-            if counters.updates % config.actor.weights_every == 0:
-                crew.publish(self.weights())
             crew.attend()
+        # All that follows reads results, and so waits for a GPU.
+        self._prefetched = self._fetch(crew) if self._trainer.runs_ahead else None
         losses, errors = zip(*results, strict=True)
         if config.replay.priority_exponent:
-            crew.set_priorities(keys, torch.cat(errors).abs().cpu().numpy())
-        self._readings.add({"loss": torch.stack(losses).sum().item(), "samples": len(keys)})
+            samples.set_priorities(torch.cat(errors).abs().cpu().numpy())
+        self._readings.add({"loss": torch.stack(losses).sum().item(), "samples": count})
+        if counters.updates % config.actor.weights_every < len(results):
+            crew.publish(self.weights())
 
     def _count(self, crew: Crew) -> float:
         """Bring the counters up to date, and return the share of the budget that is used."""
@@ -130,7 +149,7 @@ class Learner:
         return Weights(self._counters.updates, arrays, epsilon(self._config, self._counters))
 
     def _write_line(self, **more: float) -> None:
-        line = self._readings.line() | more
+        line = self._readings.line() | self._trainer.readings() | more
         line["epsilon"] = epsilon(self._config, self._counters)
         line["learning_rate"] = learning_rate(self._config, self._counters.progress)
         self._readings.latest.update(line)

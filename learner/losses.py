@@ -9,8 +9,10 @@ from torch import Tensor
 from common.config import LearningConfig
 from common.networks.agents import AgentNetwork
 from common.networks.base import TeamNetwork, Tensors, best_legal, consistent_argmax, rows_at
+from common.networks.joint import JointNetwork
 from common.networks.paper import PaperNetwork
 from common.networks.priority import PriorityNetwork
+from learner.windows import first_rows
 
 
 class Loss(NamedTuple):
@@ -35,11 +37,11 @@ def n_step_lookahead(reward: Tensor, discount: Tensor, first: Tensor, gamma: flo
 
 
 @torch.no_grad()
-def td_target(target: PriorityNetwork | PaperNetwork, window: Tensors, gamma: float) -> Tensor:
+def td_target(value: Callable[[Tensors], Tensor], window: Tensors, gamma: float) -> Tensor:
     ahead = n_step_lookahead(window["reward"], window["discount"], window["first"], gamma)
     row = ahead.row.unsqueeze(1)
     later = {name: rows_at(window[name], row)[:, 0] for name in ("observation", "alive", "mask")}
-    return ahead.reward + ahead.discount * target.value(later)
+    return ahead.reward + ahead.discount * value(later)
 
 
 def auxiliary_loss(maxima: Tensor, target: Tensor, kind: str) -> Tensor:
@@ -48,19 +50,38 @@ def auxiliary_loss(maxima: Tensor, target: Tensor, kind: str) -> Tensor:
     return gaps.square().sum(1)
 
 
+def micro_step_gap(maxima: Tensor) -> Tensor:
+    """The paper's (max Q2 - max Q1) / max Q1, averaged over maxima [batch, agent].
+
+    It is not finite for a team of one, or where a max Q1 is 0.
+    """
+    return ((maxima[:, 1:2] - maxima[:, :1]) / maxima[:, :1]).mean()
+
+
 def priority_loss(
     network: PriorityNetwork, target: PriorityNetwork, window: Tensors, config: LearningConfig
 ) -> Loss:
-    now = {name: rows[:, 0] for name, rows in window.items()}
-    error = td_target(target, window, config.gamma) - network(now)
+    error = td_target(target.value, window, config.gamma) - network(first_rows(window))
+    return Loss(error.square(), error)
+
+
+def joint_loss(
+    network: JointNetwork, target: JointNetwork, window: Tensors, config: LearningConfig
+) -> Loss:
+    def value(rows: Tensors) -> Tensor:
+        judged = target.legal_values(rows)
+        chooser = network.legal_values(rows) if config.double_q else judged
+        return judged.gather(1, chooser.argmax(1, keepdim=True)).squeeze(1)
+
+    error = td_target(value, window, config.gamma) - network(first_rows(window))
     return Loss(error.square(), error)
 
 
 def paper_loss(
     network: PaperNetwork, target: PaperNetwork, window: Tensors, config: LearningConfig
 ) -> Loss:
-    now = {name: rows[:, 0] for name, rows in window.items()}
-    goal, q = td_target(target, window, config.gamma), network(now)
+    now = first_rows(window)
+    goal, q = td_target(target.value, window, config.gamma), network(now)
     error = goal - q[:, -1].gather(1, now["action"][:, -1:].long()).squeeze(1)
     auxiliary = auxiliary_loss(best_legal(q, now["mask"]), goal, config.auxiliary_loss)
     return Loss(error.square() + auxiliary, error)
@@ -105,6 +126,7 @@ def mixing_loss(
 LOSSES: dict[type[TeamNetwork], Callable[..., Loss]] = {
     PriorityNetwork: priority_loss,
     PaperNetwork: paper_loss,
+    JointNetwork: joint_loss,
     AgentNetwork: mixing_loss,
 }
 

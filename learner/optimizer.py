@@ -10,6 +10,13 @@ from torch.optim.adam import adam
 from common.specs import Arrays
 
 
+def _laid_out_like(weights: Tensor, gradient: Tensor) -> Tensor:
+    """The fused kernel walks both through memory in step, whatever their axes' order."""
+    if gradient.stride() == weights.stride():
+        return gradient
+    return torch.empty_like(weights).copy_(gradient)
+
+
 class Adam:
     def __init__(self, network: nn.Module, max_gradient_norm: float) -> None:
         self._names = [name for name, _ in network.named_parameters()]
@@ -21,7 +28,7 @@ class Adam:
             "exp_avg_sq": [torch.zeros_like(weights) for weights in self._parameters],
         }
 
-    def minimize(self, loss: Tensor, rate: float) -> None:
+    def minimize(self, loss: Tensor, rate: float | Tensor) -> None:
         gradients = list(torch.autograd.grad(loss, self._parameters))
         excess = None
         if self._max_norm:
@@ -30,12 +37,13 @@ class Adam:
         with torch.no_grad():
             adam(
                 self._parameters,
-                [gradient.contiguous() for gradient in gradients],  # the fused kernel assumes it
+                list(map(_laid_out_like, self._parameters, gradients)),
                 self._state["exp_avg"],
                 self._state["exp_avg_sq"],
                 [],
                 self._state["step"],
                 fused=True,
+                capturable=True,
                 grad_scale=excess,  # it divides the gradients
                 amsgrad=False,
                 beta1=0.9,

@@ -29,6 +29,9 @@ class TrainOptions(MetricsOptions):
         pattern=r"^(auto|cpu|cuda(:[0-9])?)$",
         description="auto, cpu, cuda or cuda:N. auto takes CUDA when it is there.",
     )
+    eager: bool = Field(
+        False, description="On a GPU, launch kernels one by one: no CUDA graph, and no prefetch."
+    )
     bind: Address | None = Field(
         None,
         description=f"Where actors reach the learner: if unset, a private socket, or "

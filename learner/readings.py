@@ -9,6 +9,7 @@ from learner.progress import Counters
 
 _GAUGES = {
     "loss": "The mean loss of recent updates.",
+    "gap": "(max Q2 - max Q1) / max Q1 on a recent batch, for the paper's network.",
     "train_return": "The mean return of recent training episodes, exploration included.",
     "eval_return": "The mean return of the last validation.",
     "epsilon": "Epsilon at the top of the ladder.",

@@ -1,18 +1,17 @@
 """Actors and replay as other processes, over ZeroMQ."""
 
 from collections import Counter
-
-import numpy as np
+from functools import partial
 
 from common.metrics import Metrics
-from common.specs import Arrays
 from common.transport import Link, Listener, wait
 from learner.broadcast import Broadcast
-from learner.crew import Validation, Weights
+from learner.crew import Samples, Validation, Weights
 from learner.launcher import Launcher
 from learner.replay_plan import REQUESTS_AHEAD, ReplayPlan
 from learner.run_folder import RunFolder
 from replay.client import Reader
+from replay.plan import KEYS
 
 
 class RemoteCrew:
@@ -33,22 +32,23 @@ class RemoteCrew:
     def validate(self, job: Validation) -> None:
         self._broadcast.validate(job)
 
-    def take_samples(self) -> Arrays | None:
+    def take_samples(self) -> Samples | None:
+        reader = self._reader
         self._launcher.supervise()
-        self._reader.poll()
-        samples = self._reader.take()
-        if samples is None:
-            wait(self._reader.link, self._broadcast.listener)
+        reader.poll()
+        columns = reader.take()
+        if columns is None:
+            wait(reader.link, self._broadcast.listener)
             self.attend()
-            self._reader.poll()
-            samples = self._reader.take()
-        return samples
+            reader.poll()
+            columns = reader.take()
+        if columns is None:
+            return None
+        keys = columns.pop(KEYS)
+        return Samples(columns, partial(reader.set_priorities, reader.taken_from, keys))
 
     def attend(self) -> None:
         self._broadcast.attend()
-
-    def set_priorities(self, keys: np.ndarray, priorities: np.ndarray) -> None:
-        self._reader.set_priorities(keys, priorities)
 
     def take_news(self) -> Counter[str]:
         news = self._reader.take_news()

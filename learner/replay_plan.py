@@ -23,13 +23,13 @@ class ReplayPlan(NamedTuple):
 
 def plan_replay(config: Config, task: Task, memory: ArraySpec, counters: Counters) -> ReplayPlan:
     replay, batch_size = config.replay, config.learning.batch_size
-    warm_up = replay.warm_up
+    spec, warm_up = task.observer(1).spec, replay.warm_up
     if config.max_steps:
         warm_up = min(warm_up, max(0, config.max_steps - counters.env_steps) // 4)
     table = TablePlan(
-        columns=row_specs(config, task.observer(1).spec, memory),
+        columns=row_specs(config, spec, memory),
         chunk_steps=config.actor.chunk_steps,
-        window=window_rows(config),
+        window=window_rows(config, spec),
         capacity=replay.capacity,
         priority_exponent=replay.priority_exponent,
         samples_per_insert=replay.samples_per_insert,

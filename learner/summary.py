@@ -19,7 +19,7 @@ def show_summary(config: Config, task: PresentedTask, weights: Arrays, folder: P
     learned = trained_player(config, task, weights)
     players: dict[str, Player] = {network_label(config, task): learned}
     players |= {name: task.baseline(name, seed=0) for name in task.baselines}
-    seeds = evaluation_seeds(min(100, task.quick_episodes), seed=0)
+    seeds = evaluation_seeds(min(task.usual_episodes, task.quick_episodes), seed=0)
     scores = {name: Evaluation(task, player, seeds).finish() for name, player in players.items()}
 
     film = task.film(learned, seed=0)

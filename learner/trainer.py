@@ -6,55 +6,69 @@ import torch
 from torch import Tensor
 
 from common.config import Config
-from common.errors import InputError
 from common.networks import build_network
+from common.networks.base import Tensors
+from common.networks.paper import PaperNetwork
 from common.specs import Arrays, InputSpec
-from learner.losses import LOSSES, importance_weights
+from learner.devices import GraphedUpdate, PinnedUpload, Update, has_bfloat16, upload
+from learner.losses import LOSSES, importance_weights, micro_step_gap
 from learner.optimizer import Adam
+from learner.windows import first_rows, with_frame_stacks
 from replay.plan import PROBABILITIES
 
 
-def choose_device(name: str) -> torch.device:
-    if name == "auto":
-        name = "cuda" if torch.cuda.is_available() else "cpu"
-    device = torch.device(name)
-    if device.type == "cuda" and (device.index or 0) >= torch.cuda.device_count():
-        raise InputError(f"--device {name}: torch sees {torch.cuda.device_count()} CUDA devices")
-    return device
-
-
-def _has_bfloat16(device: torch.device) -> bool:
-    """In hardware; emulation would be slower than float32."""
-    if device.type == "cuda":
-        return torch.cuda.get_device_capability(device) >= (8, 0)
-    return torch.cpu._is_avx512_bf16_supported()
-
-
 class Trainer:
-    def __init__(self, config: Config, spec: InputSpec, device: torch.device) -> None:
-        self._config = config
-        self._device = device
-        self._bfloat16 = config.learning.precision == "auto" and _has_bfloat16(device)
+    def __init__(
+        self, config: Config, spec: InputSpec, device: torch.device, eager: bool = False
+    ) -> None:
+        """With `eager`, a GPU gets no CUDA graph and no prefetch."""
+        self._config, self._spec, self._device = config, spec, device
+        self._bfloat16 = config.learning.precision == "auto" and has_bfloat16(device)
         self.network = build_network(config, spec).to(device)
         self._loss = LOSSES[type(self.network)]
         self._target = copy.deepcopy(self.network).requires_grad_(False)
         self._parameters: list[Tensor] = list(self.network.parameters())
         self._target_parameters: list[Tensor] = list(self._target.parameters())
         self._optimizer = Adam(self.network, config.learning.max_gradient_norm)
+        self._rate = torch.zeros((), device=device)  # a graph would keep a float's first value
+        self._last_batch: Tensors = {}
+        # Whether `update` only queues its work, so that the caller can fetch more meanwhile.
+        self.runs_ahead = device.type == "cuda" and not eager
+        self._upload = PinnedUpload() if self.runs_ahead else upload
+        self._launch: Update = GraphedUpdate(self._update) if self.runs_ahead else self._update
 
-    def update(self, batch: Arrays, rate: float) -> tuple[Tensor, Tensor]:
+    def upload(self, samples: Arrays) -> Tensors:
+        return self._upload(samples, self._device)
+
+    def update(self, batch: Tensors, rate: float) -> tuple[Tensor, ...]:
         """Returns the loss and each item's TD error, still on the device."""
-        learning = self._config.learning
-        window = {name: torch.from_numpy(rows).to(self._device) for name, rows in batch.items()}
-        exponent = self._config.replay.importance_exponent
-        weights = importance_weights(window.pop(PROBABILITIES), exponent)
+        self._last_batch = batch
+        self._rate.fill_(rate)
+        return self._launch(batch)
+
+    def _windows(self, batch: Tensors) -> Tensors:
+        window = {name: column for name, column in batch.items() if name != PROBABILITIES}
+        return with_frame_stacks(window, self._spec.history) if self._spec.screen else window
+
+    def _update(self, batch: Tensors) -> tuple[Tensor, Tensor]:
+        learning, window = self._config.learning, self._windows(batch)
+        weights = importance_weights(batch[PROBABILITIES], self._config.replay.importance_exponent)
         with torch.autocast(self._device.type, torch.bfloat16, enabled=self._bfloat16):
             result = self._loss(self.network, self._target, window, learning)
         loss = (result.per_item * weights).mean()
-        self._optimizer.minimize(loss, rate)
+        self._optimizer.minimize(loss, self._rate)
         with torch.no_grad():
             torch._foreach_lerp_(self._target_parameters, self._parameters, learning.tau)
         return loss.detach(), result.td_error.detach()
+
+    @torch.no_grad()
+    def readings(self) -> dict[str, float]:
+        """What the network shows of itself on the last batch."""
+        if not (isinstance(self.network, PaperNetwork) and self._last_batch):
+            return {}
+        maxima = self.network.greedy_maxima(first_rows(self._windows(self._last_batch)))
+        gap = micro_step_gap(maxima)
+        return {"gap": gap.item()} if gap.isfinite() else {}
 
     def save(self) -> dict[str, Arrays]:
         networks = {"network": self.network.weights(), "target": self._target.weights()}

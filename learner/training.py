@@ -10,6 +10,7 @@ from common.metrics import Metrics
 from common.process import STARTED, Stop, log
 from common.specs import Arrays
 from learner.crew import Crew, SerialCrew, Validation
+from learner.devices import choose_device
 from learner.display import progress_display
 from learner.launcher import Launcher
 from learner.loop import Learner
@@ -19,7 +20,7 @@ from learner.readings import Readings
 from learner.remote_crew import RemoteCrew
 from learner.replay_plan import plan_replay
 from learner.run_folder import RunFolder
-from learner.trainer import Trainer, choose_device
+from learner.trainer import Trainer
 from replay.table import chunks_within
 
 
@@ -36,7 +37,7 @@ def run_training(
     `peers`. Returns the weights that it saved last."""
     config, device = folder.config, choose_device(options.device)
     torch.set_num_threads(threads)
-    trainer = Trainer(config, task.observer(1).spec, device)
+    trainer = Trainer(config, task.observer(1).spec, device, options.eager)
     if folder.latest:
         trainer.restore(folder.latest.parts)
     plan = plan_replay(config, task, trainer.network.memory_spec, counters)

@@ -15,7 +15,12 @@ from common.schema import Settings, validate
 
 
 class EvalOptions(Settings):
-    episodes: int = Field(100, ge=1, le=1_000_000, description="Episodes to play.")
+    episodes: int | None = Field(
+        None,
+        ge=1,
+        le=1_000_000,
+        description="Episodes to play: if unset, 100, or in pong each of its 52 starts once.",
+    )
     seed: int = Field(0, ge=0, description="Picks the episodes; none is ever trained on.")
     checkpoint: Literal["latest", "best"] = Field(
         "latest", description="The run's last weights, or those that validated best."
@@ -24,9 +29,11 @@ class EvalOptions(Settings):
         None,
         description="Play a baseline instead of a run's checkpoint: random, or untrained (the "
         "network at its first weights); in coverage, nearest or greedy; in spread, assignment, "
-        "cbs, replay, steer or the run's convention.",
+        "cbs, replay, steer or the run's convention; in pong, tracker or idle.",
     )
-    reference: bool = Field(False, description="Play in the real mpe2 instead of our kernel.")
+    reference: bool = Field(
+        False, description="Play in the real mpe2 or PettingZoo game instead of our kernel."
+    )
     allow: Modules = Field((), description=ALLOW_HELP)
     video: Path | None = Field(None, description="Write the first episode to this GIF.")
     trace: bool = Field(False, description="Add the first episode's Q values and actions.")
@@ -80,7 +87,8 @@ def evaluate(arguments: list[str], program: str) -> int:
     else:
         player = task.baseline(str(options.baseline), options.seed)
 
-    scores = Evaluation(task, player, evaluation_seeds(options.episodes, options.seed)).finish()
+    seeds = evaluation_seeds(options.episodes or task.usual_episodes, options.seed)
+    scores = Evaluation(task, player, seeds).finish()
     if options.as_json:
         print(json.dumps(scores | task.facts | result))
     else:
@@ -95,7 +103,7 @@ def evaluate(arguments: list[str], program: str) -> int:
 
 def _check_same_inputs(trained: EnvConfig, asked: EnvConfig) -> None:
     """Refuse changes under which a network's inputs or actions would mean something else."""
-    for key in ("name", "dynamics", "layout", "own_prior"):
+    for key in ("name", "dynamics", "layout", "own_prior", "pixels", "frames"):
         if (then := getattr(trained, key)) != getattr(asked, key):
             raise InputError(f"this network was trained with env.{key} {then}, and needs it")
     if trained.has_priors != asked.has_priors:

@@ -62,6 +62,7 @@ class Reader:
         self.link = link
         self.is_open = False
         self.tables_lost = 0
+        self.taken_from = ""  # the table behind the samples last taken
         self._plan = plan
         self._samples = samples
         self._ahead = ahead
@@ -70,7 +71,6 @@ class Reader:
         self._next_open = 0.0
         self._told_busy = False
         self._table = ""
-        self._taken_from = ""
         self._totals: dict[str, float] = {}
         self._news: Counter[str] = Counter()
         self._server_debt = 0.0
@@ -123,7 +123,7 @@ class Reader:
         if not self._ready:
             return None
         message = self._ready.popleft()
-        self._taken_from = message.read("table", str)
+        self.taken_from = message.read("table", str)
         self._ask()
         return message.arrays
 
@@ -132,10 +132,9 @@ class Reader:
         news, self._news = self._news, Counter()
         return news
 
-    def set_priorities(self, keys: np.ndarray, priorities: np.ndarray) -> None:
-        """For the samples last taken."""
+    def set_priorities(self, table: str, keys: np.ndarray, priorities: np.ndarray) -> None:
         arrays = {"keys": keys, "priorities": priorities}
-        self.link.send(Message("priorities", body={"table": self._taken_from}, arrays=arrays))
+        self.link.send(Message("priorities", body={"table": table}, arrays=arrays))
 
     def close(self) -> None:
         """Frees the server for the next run at once."""

@@ -12,11 +12,12 @@ from prometheus_client.parser import text_string_to_metric_families
 from actors.actor import Actor
 from actors.tasks import build_task
 from common.config_files import load_config, overlay
+from common.networks import build_network
 from learner.crew import SerialCrew, Weights
 from learner.progress import Counters, learning_rate
 from learner.replay_plan import plan_replay
 from learner.trainer import Trainer
-from replay.plan import KEYS, STARTS, TablePlan
+from replay.plan import STARTS, TablePlan
 
 UP, LEFT, DOWN, RIGHT = range(4)
 
@@ -130,12 +131,30 @@ def train_in_process(config, task, updates):
     crew = SerialCrew(Actor(config, task, key=0), plan, config.replay.memory)
     for update in range(updates):
         crew.publish(Weights(update, trainer.network.weights(), config.explore.start))
-        while (batch := crew.take_samples()) is None:
+        while (samples := crew.take_samples()) is None:
             pass
-        keys = batch.pop(KEYS)
-        _, errors = trainer.update(batch, learning_rate(config, update / updates))
-        crew.set_priorities(keys, errors.abs().numpy())
+        rate = learning_rate(config, update / updates)
+        _, errors = trainer.update(trainer.upload(samples.columns), rate)
+        samples.set_priorities(errors.abs().numpy())
     return trainer.network
+
+
+def config_and_samples(preset, **changes):
+    """With its input spec, and 32 real windows."""
+    config = configured(preset, replay__warm_up=0, actor__worlds=8, **changes)
+    task = build_task(config)
+    spec = task.observer(1).spec
+    plan = plan_replay(config, task, build_network(config, spec).memory_spec, Counters())
+    crew = SerialCrew(Actor(config, task, key=0), plan._replace(request_samples=32), 1 << 24)
+    while (samples := crew.take_samples()) is None:
+        pass
+    return config, spec, samples.columns
+
+
+def trainer_and_batch(preset="table-1", device="cpu", **changes):
+    config, spec, samples = config_and_samples(preset, **changes)
+    trainer = Trainer(config, spec, torch.device(device))
+    return trainer, trainer.upload(samples)
 
 
 def numbered_plan(**changes):

@@ -3,20 +3,21 @@ import copy
 import numpy as np
 import pytest
 import torch
-from helpers import configured, tensors, train_in_process
+from helpers import configured, tensors, train_in_process, trainer_and_batch
 from toys import ClockTask
 
-from actors.actor import Actor
 from actors.policy import Policy
-from actors.tasks import build_task
 from common.config import LearningConfig
-from learner.losses import auxiliary_loss, importance_weights, n_step_lookahead, paper_loss
+from learner.losses import (
+    auxiliary_loss,
+    importance_weights,
+    micro_step_gap,
+    n_step_lookahead,
+    paper_loss,
+)
 from learner.optimizer import Adam
 from learner.progress import Counters, epsilon, learning_rate
-from learner.replay_plan import plan_replay
-from learner.trainer import Trainer, choose_device
-from replay.plan import KEYS
-from replay.table import Table
+from learner.windows import first_rows
 
 
 def test_n_step_targets_stop_at_the_episodes_end():
@@ -56,6 +57,24 @@ def test_the_papers_loss_is_dqns_on_the_last_micro_step_plus_the_auxiliary():
     assert loss.per_item == 9 + (1 + 4)
 
 
+def test_the_gap_is_relative_to_the_first_maximum():
+    maxima = torch.tensor([[100.0, 105, 999], [-10, -9, 999]])
+    assert micro_step_gap(maxima).item() == pytest.approx((0.05 - 0.1) / 2)
+
+
+def test_the_gap_is_read_along_greedy_actions_and_only_for_the_papers_network():
+    trainer, batch = trainer_and_batch("pong-paper", network__width=16)
+    trainer.update(batch, 0.01)
+    now = first_rows(batch)
+    now["action"] = trainer.network(now).argmax(-1)  # right for the first paddle, as Q2 needs
+    first, second = trainer.network(now).amax(-1).unbind(1)
+    assert trainer.readings() == {"gap": pytest.approx(((second - first) / first).mean().item())}
+    for preset, changes in [("pong", {}), ("table-1-paper", {"env__robots": 1})]:
+        trainer, batch = trainer_and_batch(preset, network__width=16, **changes)
+        trainer.update(batch, 0.01)
+        assert trainer.readings() == {}
+
+
 def test_importance_weights_have_mean_one():
     assert importance_weights(torch.tensor([0.01, 0.09]), 0.5).tolist() == pytest.approx([1.5, 0.5])
 
@@ -64,6 +83,8 @@ MIXED = ("alive", "observation")
 ALGORITHMS = {
     "pcrl": {},
     "pcrl as published": {"network__kind": "paper"},
+    "dqn": {"algo": "dqn"},
+    "dqn as published": {"algo": "dqn", "network__kind": "paper", "learning__double_q": False},
     "qmix": {"algo": "qmix"},
     "qmix as published": {"algo": "qmix", "network__kind": "paper"},
     "recurrent vdn": {"algo": "vdn", "network__recurrent": True, "learning__sequence": 2},
@@ -108,18 +129,6 @@ class TestT7:
         assert values == pytest.approx([4.0951, 3.439, 2.71, 1.9, 1], abs=0.1)
 
 
-def trainer_and_batch(device="cpu", **changes):
-    config = configured("table-1", **changes)
-    task = build_task(config)
-    trainer = Trainer(config, task.observer(1).spec, torch.device(device))
-    plan = plan_replay(config, task, trainer.network.memory_spec, Counters())
-    table = Table(plan.table, 1 << 26)
-    table.insert(*Actor(config, task, 0).collector.collect())
-    batch = table.sample(32)
-    del batch[KEYS]
-    return trainer, batch
-
-
 def test_the_target_moves_by_tau():
     trainer, batch = trainer_and_batch(learning__tau=0.25)
     before = trainer.save()["network"]
@@ -133,13 +142,17 @@ def test_the_target_moves_by_tau():
 
 @pytest.mark.parametrize("max_norm", [0, 0.01])
 def test_our_adam_is_torchs(max_norm):
-    ours = torch.nn.Linear(3, 2)
-    theirs = copy.deepcopy(ours)
+    theirs = torch.nn.Conv2d(3, 2, 2)
+    ours = copy.deepcopy(theirs).to(memory_format=torch.channels_last)
     optimizer, reference = Adam(ours, max_norm), torch.optim.Adam(theirs.parameters(), 0.1)
-    for inputs in torch.tensor([[1.0, 2, 3], [-40, 0, 9], [0.5, 0.1, 0]]):
-        optimizer.minimize(ours(inputs).square().sum(), 0.1)
+
+    def loss(layer, inputs):  # its gradient is laid out like `inputs`, and not like the weights
+        return ((inputs * layer.weight).sum() + layer.bias).square().sum()
+
+    for inputs in torch.randn(3, 2, 3, 2, 2, generator=torch.Generator().manual_seed(0)):
+        optimizer.minimize(loss(ours, inputs), 0.1)
         reference.zero_grad()
-        theirs(inputs).square().sum().backward()
+        loss(theirs, inputs).backward()
         torch.nn.utils.clip_grad_norm_(theirs.parameters(), max_norm or torch.inf)
         reference.step()
     torch.testing.assert_close(ours.state_dict(), theirs.state_dict(), atol=1e-4, rtol=0)
@@ -153,17 +166,6 @@ def test_a_restored_trainer_goes_on_exactly():
     for each in (trainer, other):
         each.update(batch, 0.01)
     np.testing.assert_equal(other.save(), trainer.save())
-
-
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")
-def test_cuda_is_taken_and_agrees_with_the_cpu():
-    assert choose_device("auto").type == "cuda"
-    on_cpu, batch = trainer_and_batch(learning__precision="float32")
-    on_gpu, _ = trainer_and_batch("cuda", learning__precision="float32")
-    on_gpu.update(batch, 0.01)
-    on_cpu.restore(on_gpu.save())
-    errors = [trainer.update(batch, 0.01)[1].cpu() for trainer in (on_cpu, on_gpu)]
-    torch.testing.assert_close(*errors, atol=1e-3, rtol=1e-3)
 
 
 def test_schedules():

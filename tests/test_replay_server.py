@@ -92,7 +92,7 @@ def test_priorities_reach_the_table(cluster):
     cluster.until(lambda: writer.has_room)
     writer.insert(numbered_chunks(plan), {})
     cluster.until(reader.take)
-    reader.set_priorities(np.arange(4), np.array([0, 0, 1e6, 0], np.float32))
+    reader.set_priorities(reader.taken_from, np.arange(4), np.array([0, 0, 1e6, 0], np.float32))
     cluster.until(reader.take)  # asked for before the update
     assert set(cluster.until(reader.take)[KEYS]) == {2}
 

@@ -3,6 +3,7 @@
 import numpy as np
 
 from actors.envs.base import Outcome
+from actors.tasks.base import Task
 from common.specs import ArraySpec, InputSpec
 
 
@@ -48,7 +49,7 @@ class ClockObserver:
         return self.spec.view.zeros(len(actions)), np.ones((len(actions), 3), bool)
 
 
-class ClockTask:
+class ClockTask(Task):
     most_worlds = quick_episodes = 64
 
     def __init__(self, length=5, terminates=False, sees_time=True, observer=ClockObserver):

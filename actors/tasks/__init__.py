@@ -17,6 +17,10 @@ def build_task(
         from actors.tasks.spread import ReferenceSpreadTask, SpreadTask
 
         return (ReferenceSpreadTask if reference else SpreadTask)(config, allow)
+    if config.env.name == "pong":
+        from actors.tasks.pong import PongTask, ReferencePongTask
+
+        return (ReferencePongTask if reference else PongTask)(config)
     if reference:
         raise InputError("--reference: coverage has no implementation but ours")
     from actors.tasks.coverage import CoverageTask

@@ -3,6 +3,8 @@
 from collections.abc import Collection, Mapping
 from typing import Protocol
 
+import numpy as np
+
 from actors.animation.gif import Film
 from actors.controllers import Player
 from actors.envs.base import Environment
@@ -22,6 +24,10 @@ class Task(Protocol):
 
     def observer(self, worlds: int) -> Observer: ...
 
+    def dealt(self, seeds: np.ndarray) -> np.ndarray:
+        """The episodes that an evaluation plays for these seeds; the first stays the same."""
+        return seeds
+
 
 class PresentedTask(Task, Protocol):
     """What the commands need besides, to show a result."""
@@ -30,6 +36,7 @@ class PresentedTask(Task, Protocol):
     baselines: tuple[str, ...]  # that stand beside a trained policy, the strongest first
     help_given: str  # what helps a network here that it did not learn, if anything
     facts: Scores  # about the task itself, for --json
+    usual_episodes: int = 100  # in an evaluation, unless the user gives a number
 
     def baseline(self, name: str, seed: int) -> Player: ...
 

@@ -12,7 +12,7 @@ from actors.observers.base import Observer
 from actors.observers.local_views import LocalViews
 from actors.observers.simultaneous import Simultaneous
 from actors.observers.whole_map import WholeMap
-from actors.tasks.base import Scores, check_baseline, with_spread
+from actors.tasks.base import PresentedTask, Scores, check_baseline, with_spread
 from common.config import Config
 from common.errors import InputError
 
@@ -21,7 +21,7 @@ _MOST_CELLS_AT_ONCE = 1 << 20
 _CELLS_IN_A_QUICK_EVALUATION = 150_000
 
 
-class CoverageTask:
+class CoverageTask(PresentedTask):
     moves: tuple[str, ...] = MOVES
     baselines: tuple[str, ...] = ("greedy", "nearest", "random")
 
@@ -36,7 +36,7 @@ class CoverageTask:
         if config.network.kind == "paper":
             self.quick_episodes = min(self.quick_episodes, 8)  # its LSTM is 60 times the size
             if not config.is_central:
-                raise InputError(f"in coverage, network.kind paper is for pcrl, not {config.algo}")
+                raise InputError(f"in coverage, network.kind paper is not for {config.algo}")
             if config.env.guide:
                 raise InputError("network.kind paper has no action mask: set env.guide to false")
 
@@ -47,8 +47,9 @@ class CoverageTask:
         config = self._config
         if config.network.kind == "paper":
             return WholeMap(self.floor, worlds)
-        views = LocalViews(self.floor, config.env.guide, worlds, in_turn=config.is_central)
-        return views if config.is_central else Simultaneous(views)
+        in_turn = config.algo == "pcrl"
+        views = LocalViews(self.floor, config.env.guide, worlds, in_turn=in_turn)
+        return views if in_turn else Simultaneous(views)
 
     def baseline(self, name: str, seed: int) -> Player:
         check_baseline(name, self.baselines)

@@ -17,7 +17,7 @@ from actors.envs.spread import ACTIONS, DYNAMICS, Spread
 from actors.episodes import record
 from actors.observers.base import StateObserver
 from actors.observers.spread_views import RawViews, SortedViews
-from actors.tasks.base import Scores, check_baseline, with_spread
+from actors.tasks.base import PresentedTask, Scores, check_baseline, with_spread
 from common.config import Config, EnvConfig
 from common.errors import InputError
 from common.factories import call_factory, module_of
@@ -67,7 +67,7 @@ def _frozen_convention(config: EnvConfig, allow: Collection[str]) -> FrozenRun:
     return FrozenRun(trained_player(trained, SpreadTask(trained, allow), weights), trained.env.fov)
 
 
-class SpreadTask:
+class SpreadTask(PresentedTask):
     def __init__(self, config: Config, allow: Collection[str] = ()) -> None:
         self._env = env = config.env
         self._gamma = config.learning.gamma

@@ -6,6 +6,7 @@ from common.config import Config
 from common.errors import InputError
 from common.networks.agents import AgentNetwork
 from common.networks.base import TeamNetwork
+from common.networks.joint import JointNetwork
 from common.networks.mixers import build_mixer
 from common.networks.paper import PaperNetwork
 from common.networks.priority import PriorityNetwork
@@ -15,6 +16,8 @@ from common.specs import Arrays, InputSpec
 def _new_network(config: Config, spec: InputSpec) -> TeamNetwork:
     if not config.is_central:
         return AgentNetwork(spec, config.network, build_mixer(config, spec))
+    if config.algo == "dqn":
+        return JointNetwork(spec, config.network)
     kind = PaperNetwork if config.network.kind == "paper" else PriorityNetwork
     return kind(spec, config.network)
 
@@ -27,7 +30,9 @@ def build_network(config: Config, spec: InputSpec, weights: Arrays | None = None
     if weights is not None:
         shapes = {name: value.shape for name, value in network.state_dict().items()}
         if shapes != {name: value.shape for name, value in weights.items()}:
-            other = "map size" if config.env.name == "coverage" else "team size or input layout"
+            other = "team size or input layout"
+            if config.env.name == "coverage":
+                other = "map size" if config.algo == "pcrl" else "team or map size"
             raise InputError(f"this network was trained on another {other}")
         network.load_weights(weights)
     return network

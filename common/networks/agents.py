@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from common.config import NetworkConfig
-from common.networks.base import ExactLinear, TeamNetwork, Tensors, Turns, as_float, rows_at
+from common.networks.base import ExactLinear, TeamNetwork, Tensors, Turns, dueling, rows_at
 from common.specs import ArraySpec, InputSpec
 
 
@@ -19,7 +19,7 @@ class AgentNetwork(TeamNetwork):
         width = config.width
         self.memory_spec = ArraySpec("float32", (spec.agents, width * config.recurrent))
         self.reads_previous_action = config.previous_action
-        features = spec.observation.size // spec.agents + spec.actions * config.previous_action
+        features = self.senses.features // spec.agents + spec.actions * config.previous_action
         self._is_dueling = config.kind != "paper"
         if config.kind == "paper":
             layers = [nn.LayerNorm(features), nn.Linear(features, width), nn.ReLU()]
@@ -32,11 +32,11 @@ class AgentNetwork(TeamNetwork):
         self.head = ExactLinear(width, spec.actions + self._is_dueling)
         self.mixer = mixer  # for training only
 
-    def _inputs(self, rows: Tensors) -> Tensor:
-        if not self.reads_previous_action:
-            return rows["observation"]
-        observation = as_float(rows["observation"])
-        return torch.cat([observation, rows["previous_action"].to(observation)], -1)
+    def _encode(self, column: Callable[[str], Tensor]) -> Tensor:
+        inputs = self.senses(column("observation"))
+        if self.reads_previous_action:
+            inputs = torch.cat([inputs, column("previous_action").to(inputs)], -1)
+        return self.encoder(inputs)
 
     def _recur(self, features: Tensor, state: Tensor) -> Tensor:
         assert self.gru
@@ -44,21 +44,17 @@ class AgentNetwork(TeamNetwork):
 
     def _values(self, features: Tensor) -> Tensor:
         out = self.head(features)
-        if not self._is_dueling:
-            return out
-        advantage = out[..., :-1]
-        return advantage + (out[..., -1:] - advantage.mean(-1, keepdim=True))
+        return dueling(out) if self._is_dueling else out
 
     def along(self, window: Tensors, burn_in: int) -> Callable[[Tensor], Tensor]:
         """Gives Q [batch, k, agent, action] at any rows [batch, k] of a window.
 
         A GRU starts from the window's stored state, and again from zero with each episode.
         """
-        inputs = self._inputs(window)
         if not self.gru:
-            return lambda rows: self._values(self.encoder(as_float(rows_at(inputs, rows))))
+            return lambda rows: self._values(self._encode(lambda name: rows_at(window[name], rows)))
         state, states = window["memory"][:, 0], []
-        for time, features in enumerate(self.encoder(as_float(inputs)).unbind(1)):
+        for time, features in enumerate(self._encode(window.__getitem__).unbind(1)):
             if time == burn_in:
                 state = state.detach()
             state = self._recur(features, state * ~window["first"][:, time, None, None])
@@ -67,7 +63,7 @@ class AgentNetwork(TeamNetwork):
         return lambda rows: rows_at(q, rows)
 
     def decide(self, inputs: Tensors, turns: Turns) -> Tensor:
-        features, memory = self.encoder(as_float(self._inputs(inputs))), inputs["memory"]
+        features, memory = self._encode(inputs.__getitem__), inputs["memory"]
         if self.gru:
             features = memory = self._recur(features, memory)
         for turn, q in enumerate(self._values(features).unbind(1)):

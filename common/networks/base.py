@@ -6,13 +6,17 @@ import torch
 from torch import Tensor, nn
 
 from common.config import NetworkConfig
+from common.networks.senses import build_senses
 from common.specs import Arrays, ArraySpec, InputSpec
 
 Tensors = dict[str, Tensor]
 
 
 class Turns(Protocol):
-    """One step's agents, in priority order. Call `look`, then `pick`, for each in turn."""
+    """One step's agents, in priority order. Call `look` for each in turn, and `pick` likewise.
+
+    A look shows the picks that were made before it.
+    """
 
     def look(self, turn: int) -> tuple[Tensor, Tensor]:
         """The agent's view [world, ...] and legal actions [world, action]."""
@@ -32,6 +36,7 @@ class TeamNetwork(nn.Module):
         super().__init__()
         self.actions = spec.actions
         self.tie_tolerance = config.tie_tolerance
+        self.senses = build_senses(spec, config)
 
     def decide(self, inputs: Tensors, turns: Turns) -> Tensor:
         """Pick every agent's action from `observation`, `alive` and `memory`; return memory."""
@@ -53,11 +58,10 @@ class ExactLinear(nn.Linear):
             return super().forward(input.float())
 
 
-def as_float(inputs: Tensor) -> Tensor:
-    """In the precision that the first layer will compute in, to save a second conversion."""
-    device = inputs.device.type
-    dtype = torch.get_autocast_dtype(device) if torch.is_autocast_enabled(device) else torch.float32
-    return inputs.to(dtype).mul_(1 / 256) if inputs.dtype == torch.uint8 else inputs.to(dtype)
+def dueling(out: Tensor) -> Tensor:
+    """Q from a head whose last output is the state's value, and the others advantages."""
+    advantage = out[..., :-1]
+    return advantage + (out[..., -1:] - advantage.mean(-1, keepdim=True))
 
 
 def rows_at(column: Tensor, rows: Tensor) -> Tensor:

@@ -3,7 +3,8 @@
 from torch import Tensor, nn
 
 from common.config import Config
-from common.networks.base import ExactLinear, as_float
+from common.networks.base import ExactLinear
+from common.networks.senses import as_float
 from common.specs import InputSpec
 
 

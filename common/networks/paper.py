@@ -11,7 +11,6 @@ from common.networks.base import (
     TeamNetwork,
     Tensors,
     Turns,
-    as_float,
     best_legal,
     consistent_argmax,
 )
@@ -21,13 +20,13 @@ from common.specs import InputSpec
 class PaperNetwork(TeamNetwork):
     def __init__(self, spec: InputSpec, config: NetworkConfig) -> None:
         super().__init__(spec, config)
-        self.encoder = nn.Sequential(nn.Flatten(1), nn.Linear(spec.observation.size, config.width))
+        self.encoder = nn.Sequential(nn.Flatten(1), nn.Linear(self.senses.features, config.width))
         self.lstm = nn.LSTMCell(spec.actions, config.width)
         self.head = ExactLinear(config.width, spec.actions)
 
     def _unroll(self, inputs: Tensors, pick: Callable[[int, Tensor], Tensor]) -> Tensor:
         """Q [batch, agent, action], where each micro-step reads the action picked before it."""
-        features = self.encoder(as_float(inputs["observation"]))
+        features = self.encoder(self.senses(inputs["observation"]))
         state = (features, features)
         one_hot = torch.eye(self.actions, device=features.device)
         previous = features.new_zeros(len(features), self.actions)
@@ -42,13 +41,16 @@ class PaperNetwork(TeamNetwork):
         """Q [batch, agent, action] along the stored actions."""
         return self._unroll(rows, lambda turn, _: rows["action"][:, turn].long())
 
-    def value(self, rows: Tensors) -> Tensor:
-        """The last micro-step's best Q [batch], along the greedy actions."""
+    def greedy_maxima(self, rows: Tensors) -> Tensor:
+        """Each micro-step's best Q [batch, agent], along the greedy actions."""
         mask = rows["mask"]
         q = self._unroll(
             rows, lambda turn, q: consistent_argmax(q, mask[:, turn], self.tie_tolerance)
         )
-        return best_legal(q[:, -1], mask[:, -1])
+        return best_legal(q, mask)
+
+    def value(self, rows: Tensors) -> Tensor:
+        return self.greedy_maxima(rows)[:, -1]
 
     def decide(self, inputs: Tensors, turns: Turns) -> Tensor:
         def pick(turn: int, q: Tensor) -> Tensor:

@@ -14,10 +14,10 @@ from common.networks.base import (
     TeamNetwork,
     Tensors,
     Turns,
-    as_float,
     best_legal,
     previous_actions,
 )
+from common.networks.senses import as_float
 from common.specs import InputSpec
 
 
@@ -27,7 +27,7 @@ class PriorityNetwork(TeamNetwork):
         width, half, carried = config.width, config.width // 2, config.width // 8
         self.encoder = nn.Sequential(
             nn.Flatten(2),
-            nn.Linear(spec.observation.size // spec.agents, width),
+            nn.Linear(self.senses.features // spec.agents, width),
             nn.LayerNorm(width),
             nn.ReLU(),
             nn.Linear(width, half),
@@ -43,7 +43,7 @@ class PriorityNetwork(TeamNetwork):
 
     def _encode(self, inputs: Tensors) -> tuple[Tensor, Tensor, Tensor]:
         """Features per agent, their mean over the living, and each agent's share of that mean."""
-        features = self.encoder(as_float(inputs["observation"]))
+        features = self.encoder(self.senses(inputs["observation"]))
         alive = inputs["alive"].float()
         share = alive / alive.sum(1, keepdim=True).clamp(min=1)
         return features, (features * share.unsqueeze(-1)).sum(1), share
