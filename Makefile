@@ -24,6 +24,9 @@ bench: .venv/installed
 	$(BIN)/python benchmarks/replay_speed.py $(if $(REVERB_PYTHON),--reverb-python "$(REVERB_PYTHON)")
 	$(BIN)/python benchmarks/spread.py
 	$(BIN)/python benchmarks/spread_kernel.py $(if $(VMAS_PYTHON),--vmas-python "$(VMAS_PYTHON)")
+	$(BIN)/python benchmarks/pong.py
+	$(BIN)/python benchmarks/pong_kernel.py
+	$(BIN)/python benchmarks/updates.py
 
 docs: .venv/installed
 	$(BIN)/python docs/make_settings_page.py > docs/settings.md

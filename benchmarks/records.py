@@ -3,6 +3,7 @@
 import json
 import os
 import platform
+import statistics
 import subprocess
 import sys
 import time
@@ -39,6 +40,18 @@ def measured(file: Path, name: str, measure: Callable[[], Record]) -> Record:
     with file.open("a") as lines:
         lines.write(json.dumps(record) + "\n")
     return record
+
+
+def row(*cells: object) -> None:
+    print("|", " | ".join(map(str, cells)), "|", flush=True)
+
+
+def each(runs: list[Record], key: str, form: str) -> str:
+    return ", ".join(format(run[key], form) for run in runs)
+
+
+def median_and_range(values: list[float], form: str) -> str:
+    return f"{statistics.median(values):{form}} ({min(values):{form}} to {max(values):{form}})"
 
 
 def pcrl(*arguments: object) -> str:

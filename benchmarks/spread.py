@@ -9,7 +9,7 @@ from pathlib import Path
 from unittest import mock
 
 from rates import one_core, yardstick
-from records import EVALUATION, RESULTS, SEEDS, Record, measured, pcrl, timed_training
+from records import EVALUATION, RESULTS, SEEDS, Record, each, measured, pcrl, row, timed_training
 
 # The fastest peer, JaxMARL's PQN-VDN, reaches a return of -10 in 168 s where the yardstick
 # is 5,200 steps a second.
@@ -60,14 +60,6 @@ def train(flags: str, seed: int, cold: bool = False) -> Record:
             if "eval_return" in line
         ]
         return record | score(run, flags)
-
-
-def row(*cells: object) -> None:
-    print("|", " | ".join(map(str, cells)), "|", flush=True)
-
-
-def each(runs: list[Record], key: str, form: str) -> str:
-    return ", ".join(format(run[key], form) for run in runs)
 
 
 def sprints(results: Path) -> None:

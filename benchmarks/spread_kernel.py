@@ -1,14 +1,13 @@
 """The spread kernel beside VMAS on one core: random actions, observations and resets included."""
 
 import argparse
-import statistics
 import subprocess
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 from rates import one_core, per_second, yardstick
-from records import RESULTS, Record, measured
+from records import RESULTS, Record, measured, median_and_range, row
 
 from actors.envs.spread import Spread
 from actors.episodes import evaluation_seeds
@@ -54,11 +53,9 @@ def main() -> None:
         ]
         cells = [str(agents), str(worlds)]
         for system in (name for name in ("pcrl", "VMAS", "yardstick") if name in runs[0]):
-            low, middle, high = (
-                pick(run[system] / 1000 for run in runs) for pick in (min, statistics.median, max)
-            )
-            cells.append(f"{system} {middle:,.1f} ({low:,.1f} to {high:,.1f})")
-        print("|", " | ".join(cells), "|", flush=True)
+            rates = [run[system] / 1000 for run in runs]
+            cells.append(f"{system} {median_and_range(rates, ',.1f')}")
+        row(*cells)
 
 
 if __name__ == "__main__":

@@ -73,7 +73,8 @@ def joint_loss(
         chooser = network.legal_values(rows) if config.double_q else judged
         return judged.gather(1, chooser.argmax(1, keepdim=True)).squeeze(1)
 
-    error = td_target(value, window, config.gamma) - network(first_rows(window))
+    taken = network(first_rows(window))
+    error = td_target(value, window, config.gamma) - taken
     return Loss(error.square(), error)
 
 

@@ -87,9 +87,8 @@ class PongReader:
                 f"cake_paddle=False and both paddle speeds at {pong.PADDLE_SPEED}"
             )
         state, first = reading
-        return {"frame": pong.shrunk(screen)[None]} if self._pixels else {
-            "state": state[None]
-        }, first
+        raw = {"frame": pong.shrunk(screen)[None]} if self._pixels else {"state": state[None]}
+        return raw, first
 
 
 READERS: dict[str, Callable[[EnvConfig], Reader]] = {"spread": SpreadReader, "pong": PongReader}

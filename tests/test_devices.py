@@ -98,10 +98,14 @@ def test_an_update_reads_no_value_back_and_uses_no_host_tensor(name):
     config, spec, samples = small(name, learning__precision="float32")
     trainer = Trainer(config, spec, torch.device("meta"))
     batch = trainer.upload(samples)
-    no_autocast = {"autocast": mock.MagicMock(), "is_autocast_enabled": lambda device: False}
-    with Recording() as recording, mock.patch.multiple(torch, **no_autocast):  # meta has none
+    missing_on_meta = {
+        "autocast": mock.MagicMock(),
+        "is_autocast_enabled": lambda device: False,
+        "_fused_adam_": (adam := mock.Mock()),
+    }
+    with Recording() as recording, mock.patch.multiple(torch, **missing_on_meta):
         trainer.update(batch, 0.01)
-    tensors = filter(torch.is_tensor, tree_leaves(recording.calls))
+    tensors = filter(torch.is_tensor, tree_leaves([recording.calls, *adam.call_args]))
     assert {tensor.device.type for tensor in tensors} == {"meta"}
 
 

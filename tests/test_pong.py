@@ -63,7 +63,8 @@ def test_the_reference_and_the_kernel_agree_on_every_start(preset, rounds):
         while active.any():
             actions, before = sloppy_tracker(ours.observe(), rng), ours.states.copy()
             outcome = ours.step(actions, active)
-            np.testing.assert_equal(outcome, real.step(actions, active))
+            theirs = real.step(actions, active)  # the real game has no shaped reward
+            np.testing.assert_equal(outcome, theirs._replace(shaped_reward=outcome.shaped_reward))
             np.testing.assert_equal(ours.observe(), real.observe())
             active &= ~(outcome.terminated | outcome.truncated)
             end_hits += (before != ours.states)[:, pong.SPEED_X : pong.PADDLE_TOPS].all(1).sum()
@@ -76,6 +77,17 @@ def test_a_move_off_the_screen_is_refused_not_clipped():
     for _ in range(6):
         step(env, pong.UP, pong.DOWN)
     assert env.states[0, pong.PADDLE_TOPS :].tolist() == [120 - 4 * 28, 115 + 4 * 28]
+
+
+@pytest.mark.parametrize(
+    ("x", "y", "score", "shaped"),
+    [(12, 130, 1, 0), (12, 114, 1, -0.2), (12, 156, 1, -0.4), (12, 50, 1, 0), (2, 50, -100, -1)],
+)
+def test_training_charges_a_miss_and_an_overhang(x, y, score, shaped):
+    env = started(build_task(configured("pong")))
+    env.states[0, : pong.PADDLE_TOPS] = x, y, -8, 2  # the left paddle spans 120 to 160
+    outcome = step(env, pong.STAY, pong.STAY)
+    assert (outcome.reward[0], outcome.shaped_reward[0]) == (score, pytest.approx(shaped))
 
 
 def test_our_resize_is_nearest_neighbour():

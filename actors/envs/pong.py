@@ -16,6 +16,8 @@ BALL_SIDE, BALL_SPEED = 10, 9
 PADDLE_WIDTH, PADDLE_SPEED = 10, 28
 PADDLE_HEIGHTS, PADDLE_LEFTS = (40, 50), (0, WIDTH - PADDLE_WIDTH)
 MISS_REWARD = -100
+# In training a miss costs 1. A frame cannot tell a near miss from a near hit, so those cost too.
+_OVERHANG_COST = 0.5
 MOVES = ("stay", "up", "down")
 STAY, UP, DOWN = range(3)
 FRAME_SIDE = 84
@@ -63,11 +65,12 @@ def _move_ball(state: np.ndarray) -> None:
 
 
 @numba.njit(cache=True)
-def _bounce_off_paddle(state: np.ndarray, paddle: int) -> None:
+def _bounce_off_paddle(state: np.ndarray, paddle: int) -> float:
+    """Returns the share of a returned ball that overhung the paddle's end."""
     left, top = PADDLE_LEFTS[paddle], state[PADDLE_TOPS + paddle]
     bottom, y, speed_y = top + PADDLE_HEIGHTS[paddle], state[Y], state[SPEED_Y]
     if not (left - BALL_SIDE < state[X] < left + PADDLE_WIDTH and top - BALL_SIDE < y < bottom):
-        return
+        return 0.0
     state[X] = left - BALL_SIDE if paddle else PADDLE_WIDTH
     if (state[SPEED_X] >= 0) == (paddle == 1):
         state[SPEED_X] = -state[SPEED_X] - 1
@@ -76,12 +79,15 @@ def _bounce_off_paddle(state: np.ndarray, paddle: int) -> None:
         state[Y], state[SPEED_Y] = top - BALL_SIDE, -speed_y - 1
     elif speed_y < 0 and y + BALL_SIDE - speed_y > bottom:
         state[Y], state[SPEED_Y] = bottom - 1, -speed_y - 1
+    return max(top - y, y + BALL_SIDE - bottom, 0) / BALL_SIDE
 
 
 @numba.njit(cache=True)
-def _step(states: np.ndarray, actions: np.ndarray, active: np.ndarray) -> np.ndarray:
-    """Returns the worlds whose ball has left the screen."""
-    missed = np.zeros(len(states), np.bool_)
+def _step(
+    states: np.ndarray, actions: np.ndarray, active: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Returns whether each world's ball has left the screen, and its overhang in a return."""
+    missed, overhang = np.zeros(len(states), np.bool_), np.zeros(len(states))
     for world in range(len(states)):
         if active[world]:
             state = states[world]
@@ -90,8 +96,8 @@ def _step(states: np.ndarray, actions: np.ndarray, active: np.ndarray) -> np.nda
             _move_ball(state)
             missed[world] = not 0 <= state[X] <= WIDTH - BALL_SIDE
             if not missed[world]:
-                _bounce_off_paddle(state, int(state[X] > WIDTH // 2))
-    return missed
+                overhang[world] = _bounce_off_paddle(state, int(state[X] > WIDTH // 2))
+    return missed, overhang
 
 
 def shrunk(screen: np.ndarray) -> np.ndarray:
@@ -147,11 +153,12 @@ class Pong:
         return {"state": self.states, "frame": self._frames}
 
     def step(self, actions: np.ndarray, active: np.ndarray) -> Outcome:
-        missed = _step(self.states, actions, active)
-        in_play, misses = active & ~missed, missed.astype(float)
+        missed, overhang = _step(self.states, actions, active)
+        in_play = active & ~missed
         self._survived += in_play
         timed_out = in_play & (self._survived == self._time_limit)
-        return Outcome(in_play + MISS_REWARD * misses, -misses, missed, timed_out)
+        shaped = -(missed + _OVERHANG_COST * overhang)
+        return Outcome(np.where(missed, float(MISS_REWARD), in_play), shaped, missed, timed_out)
 
     def measures(self) -> Arrays:
         return {"completed": self._survived == self._time_limit}

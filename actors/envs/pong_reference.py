@@ -81,7 +81,7 @@ class ReferencePong:
                 _, reward[world], missed[world], timed_out[world], _ = env.last(observe=False)
                 self._look(world)
         self._completed |= timed_out
-        return Outcome(reward, -missed.astype(float), missed, timed_out)
+        return Outcome(reward, reward, missed, timed_out)
 
     def measures(self) -> Arrays:
         return {"completed": self._completed}
