@@ -16,7 +16,7 @@ from common.config import EnvConfig
 from pcrl import load
 
 # Flags, and on how many seeds.
-TRAININGS = {"pong": 3, "pong-pixels": 3, "pong --algo dqn": 3, "pong-pixels --algo dqn": 1}
+TRAININGS = {"pong": 3, "pong-pixels": 3, "pong --algo dqn": 3}
 BASELINES = ("tracker", "idle", "random", "untrained")
 
 

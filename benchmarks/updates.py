@@ -1,4 +1,4 @@
-"""Updates a second for every preset, eager in float32 beside tuned, on the learner's device.
+"""Updates a second for every preset, eager in float32 beside tuned as it ships, on one device.
 
 On a GPU it also trains each preset briefly, for the share of time spent waiting for batches.
 """
@@ -26,8 +26,7 @@ from replay.plan import PROBABILITIES
 
 def updates_per_second(preset: str, device: torch.device, eager: bool) -> float:
     """As in the loop: upload a request, update on each of its batches, and read the errors."""
-    precision = "float32" if eager else "auto"
-    config = overlay(load_config(preset), {"learning.precision": precision})
+    config = overlay(load_config(preset), {"learning.precision": "float32"} if eager else {})
     task = build_task(config)
     spec, size = task.observer(1).spec, config.learning.batch_size
     plan = plan_replay(config, task, build_network(config, spec).memory_spec, Counters())

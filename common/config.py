@@ -113,6 +113,8 @@ class EnvConfig(PongConfig, SpreadConfig, CoverageConfig):
                 raise ValueError(f"env.{key} is for {owner}, and this environment is {self.name}")
         if (self.time_limit or 0) > (most := MAX_STEPS.get(self.name, math.inf)):
             raise ValueError(f"env.time_limit: {self.name} takes up to {most} steps")
+        if not self.pixels and self.frames != EnvConfig.model_fields["frames"].default:
+            raise ValueError("env.frames needs env.pixels")
         if (self.convention == "frozen") != bool(self.frozen):
             raise ValueError("to freeze a run, give its folder as env.convention")
         return self

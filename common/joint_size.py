@@ -36,10 +36,14 @@ def joint_actions(spec: InputSpec, network: NetworkConfig) -> int:
     return spec.actions**spec.agents
 
 
-def check_training_fits(config: Config, spec: InputSpec, actors: int, memory: int) -> None:
-    """`actors` run on this machine, which has `memory` bytes."""
+def check_training_fits(
+    config: Config, spec: InputSpec, actors: int, memory: int, owner: str = "this machine"
+) -> None:
+    """For a learner and `actors` that share `memory` bytes. Only dqn can be too large."""
+    if config.algo != "dqn":
+        return
     samples = config.learning.batch_size + actors * config.actor.worlds
     need = _VALUE_COPIES * 4 * samples * joint_actions(spec, config.network)
     need += (_LEARNER_COPIES + actors * _ACTOR_COPIES) * _weight_bytes(spec, config.network)
     if need > memory:
-        raise _refusal(spec, need, f"to train, and this machine has {memory / 2**30:.1f} GiB")
+        raise _refusal(spec, need, f"to train, and {owner} has {memory / 2**30:.1f} GiB")

@@ -53,8 +53,7 @@ def train(arguments: list[str], program: str = "python -m learner") -> int:
     if actors is None:
         actors = 0 if serial or options.replay else min(8, max(1, cores // 2))
     threads = 1 if serial else min(8, max(1, cores - actors - 1))
-    if config.algo == "dqn":
-        check_training_fits(config, task.observer(1).spec, actors + serial, usable_memory())
+    check_training_fits(config, task.observer(1).spec, actors + serial, usable_memory())
 
     with RunFolder(options.out, Path(source or DEFAULT_PRESET).stem, config) as folder:
         path = folder.path

@@ -51,11 +51,11 @@ def auxiliary_loss(maxima: Tensor, target: Tensor, kind: str) -> Tensor:
 
 
 def micro_step_gap(maxima: Tensor) -> Tensor:
-    """The paper's (max Q2 - max Q1) / max Q1, averaged over maxima [batch, agent].
+    """The paper's (max Q2 - max Q1) / max Q1, for maxima [batch, agent]; NaN for a team of one.
 
-    It is not finite for a team of one, or where a max Q1 is 0.
+    It is the batch's median, since a max Q1 near 0 would swamp a mean.
     """
-    return ((maxima[:, 1:2] - maxima[:, :1]) / maxima[:, :1]).mean()
+    return ((maxima[:, 1:2] - maxima[:, :1]) / maxima[:, :1]).nanmedian()
 
 
 def priority_loss(

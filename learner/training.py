@@ -6,6 +6,7 @@ import torch
 
 from actors.actor import Actor, validation
 from actors.tasks.base import Task
+from common.joint_size import check_training_fits
 from common.metrics import Metrics
 from common.process import STARTED, Stop, log
 from common.specs import Arrays
@@ -37,7 +38,11 @@ def run_training(
     `peers`. Returns the weights that it saved last."""
     config, device = folder.config, choose_device(options.device)
     torch.set_num_threads(threads)
-    trainer = Trainer(config, task.observer(1).spec, device, options.eager)
+    spec = task.observer(1).spec
+    if device.type == "cuda":
+        memory = torch.cuda.get_device_properties(device).total_memory
+        check_training_fits(config, spec, 0, memory, "the GPU")
+    trainer = Trainer(config, spec, device, options.eager)
     if folder.latest:
         trainer.restore(folder.latest.parts)
     plan = plan_replay(config, task, trainer.network.memory_spec, counters)

@@ -83,7 +83,7 @@ class PongReader:
         reading = self._screens.read(screen)
         if reading is None:
             raise InputError(
-                'the paddles are not where they can be: the game needs render_mode="rgb_array", '
+                'this is not the pong that was trained on: it needs render_mode="rgb_array", '
                 f"cake_paddle=False and both paddle speeds at {pong.PADDLE_SPEED}"
             )
         state, first = reading

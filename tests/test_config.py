@@ -111,7 +111,7 @@ def test_a_map_with_its_own_robots_drops_an_inherited_team_size():
         (["--replay.memory", "900EiB"], "replay.memory"),
         (["--env.map", "~no-such-user/" + "x" * 300], "no file or built-in task"),
         (["--seed", "1", "--seed", "2"], "--seed is given twice"),
-        (["--algo", "ppo"], "should be 'pcrl', 'qmix'"),
+        (["--algo", "ppo"], "should be 'pcrl', 'dqn'"),
         (["--algo", "qmix-ep"], "qmix-ep needs spread"),
         (["spread", "--algo", "qmix-ep", "--env.convention", "none"], "without one it is qmix"),
         (["spread", "--env.convention", "asignment"], "did you mean assignment?"),

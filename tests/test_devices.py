@@ -11,8 +11,11 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves, tree_map
 
 from common.config_files import PRESETS
+from learner import command
 from learner.devices import GraphedUpdate, choose_device
 from learner.trainer import Trainer
+from replay.plan import KEYS
+from replay.table import Table
 
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")
 
@@ -107,6 +110,33 @@ def test_an_update_reads_no_value_back_and_uses_no_host_tensor(name):
         trainer.update(batch, 0.01)
     tensors = filter(torch.is_tensor, tree_leaves([recording.calls, *adam.call_args]))
     assert {tensor.device.type for tensor in tensors} == {"meta"}
+
+
+def test_a_prefetching_loop_trains_once_on_each_request_and_prioritizes_it(tmp_path, monkeypatch):
+    events, sample, prioritize = [], Table.sample, Table.set_priorities
+
+    def sampled(table, count):
+        batch = sample(table, count)
+        events.append(("sampled", batch[KEYS].tolist()))
+        return batch
+
+    def prioritized(table, keys, priorities):
+        events.append(("prioritized", keys.tolist()))
+        prioritize(table, keys, priorities)
+
+    class Prefetching(Trainer):
+        def __init__(self, *arguments):
+            super().__init__(*arguments)
+            self.runs_ahead = True
+
+    monkeypatch.setattr(Table, "sample", sampled)
+    monkeypatch.setattr(Table, "set_priorities", prioritized)
+    monkeypatch.setattr("learner.training.Trainer", Prefetching)
+    assert command.train(["pong", "--serial", "--max-steps", "8000", "--out", str(tmp_path)]) == 0
+    taken, trained = ([keys for kind, keys in events if kind == k] for k in dict(events))
+    assert trained in (taken, taken[:-1])
+    assert journal(tmp_path)[-1]["updates"] == 4 * len(trained)
+    assert "sampled sampled prioritized" in " ".join(kind for kind, _ in events)
 
 
 @needs_cuda

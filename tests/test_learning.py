@@ -17,7 +17,6 @@ from learner.losses import (
 )
 from learner.optimizer import Adam
 from learner.progress import Counters, epsilon, learning_rate
-from learner.windows import first_rows
 
 
 def test_n_step_targets_stop_at_the_episodes_end():
@@ -58,17 +57,17 @@ def test_the_papers_loss_is_dqns_on_the_last_micro_step_plus_the_auxiliary():
 
 
 def test_the_gap_is_relative_to_the_first_maximum():
-    maxima = torch.tensor([[100.0, 105, 999], [-10, -9, 999]])
-    assert micro_step_gap(maxima).item() == pytest.approx((0.05 - 0.1) / 2)
+    maxima = torch.tensor([[100.0, 105, 999], [-10, -9, 999], [0.001, 1, 999]])
+    assert micro_step_gap(maxima).item() == pytest.approx(0.05)  # of 0.05, -0.1 and 999
 
 
 def test_the_gap_is_read_along_greedy_actions_and_only_for_the_papers_network():
     trainer, batch = trainer_and_batch("pong-paper", network__width=16)
     trainer.update(batch, 0.01)
-    now = first_rows(batch)
+    now = {name: batch[name][:, 0] for name in ("observation", "alive", "action")}
     now["action"] = trainer.network(now).argmax(-1)  # right for the first paddle, as Q2 needs
     first, second = trainer.network(now).amax(-1).unbind(1)
-    assert trainer.readings() == {"gap": pytest.approx(((second - first) / first).mean().item())}
+    assert trainer.readings() == {"gap": pytest.approx(((second - first) / first).median().item())}
     for preset, changes in [("pong", {}), ("table-1-paper", {"env__robots": 1})]:
         trainer, batch = trainer_and_batch(preset, network__width=16, **changes)
         trainer.update(batch, 0.01)

@@ -4,6 +4,7 @@ import json
 import math
 
 import numpy as np
+import pettingzoo
 import pytest
 from helpers import configured, journal, started, step, succeed
 from helpers import pcrl as command
@@ -96,6 +97,19 @@ def test_a_bad_screen_is_named(screen, words, from_pixels):
 
 
 @pytest.mark.parametrize(
+    "other", [{"cake_paddle": True}, {"left_paddle_speed": 12}, {"render_ratio": 1}], ids=str
+)
+def test_another_game_of_pong_is_refused(other, from_state):
+    settings = {"cake_paddle": False, "left_paddle_speed": 28, "right_paddle_speed": 28} | other
+    name = "butterfly/cooperative_pong-v6"
+    env = pettingzoo.make("parallel", name, render_mode="rgb_array", **settings)
+    env.reset(seed=0)
+    screens, *_ = env.step({"paddle_0": 1, "paddle_1": 1})
+    with pytest.raises(pcrl.InputError, match=r"cake_paddle=False|280, 480"):
+        pcrl.load(from_state[0]).act(screens)
+
+
+@pytest.mark.parametrize(
     ("arguments", "has_gap"),
     [("pong-paper", True), ("pong-pixels-paper", True), ("pong-pixels-paper --algo dqn", False)],
 )
@@ -111,6 +125,7 @@ def test_the_paper_presets_train_and_log_the_gap(arguments, has_gap, tmp_path):
     [
         ("--env.pixels false", "trained with env.pixels True"),
         ("--env.frames 3", "trained with env.frames 2"),
+        ("--env.frames 3 --env.pixels false", "env.frames needs env.pixels"),
         ("--env.slip 0.1", "env.slip is for coverage"),
         ("--env.time-limit 100001", "up to 100000 steps"),
         ("--baseline traker", "did you mean tracker"),

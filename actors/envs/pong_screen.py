@@ -6,7 +6,7 @@ from actors.envs import pong
 
 
 def _places(screen: np.ndarray) -> np.ndarray | None:
-    """The ball's corner and the paddles' tops; None unless the screen shows both paddles."""
+    """The ball's corner and the paddles' tops; None if the screen shows anything else."""
     lit, tops = screen[..., 0] > 127, []
     paddles = zip(pong.PADDLE_LEFTS, pong.PADDLE_HEIGHTS, pong.OPENING_PLACES[2:], strict=True)
     for left, height, opening in paddles:
@@ -18,8 +18,11 @@ def _places(screen: np.ndarray) -> np.ndarray | None:
             return None
         lane[top : top + height] = False
         tops.append(top)
+    columns, rows = lit.any(0), lit.any(1)
+    if max(columns.sum(), rows.sum()) > pong.BALL_SIDE:  # such as a cake paddle's other tiers
+        return None
     # A ball that has left the screen can be out of sight; it reads as 0, 0.
-    return np.array([lit.any(0).argmax(), lit.any(1).argmax(), *tops])
+    return np.array([columns.argmax(), rows.argmax(), *tops])
 
 
 class ScreenReader:
@@ -45,7 +48,7 @@ class ScreenReader:
         is_served = (places == pong.OPENING_PLACES).all() and moved[0] != before[pong.SPEED_X]
         first = self._is_first or bool(is_served)
         if not first:
-            state[pong.SPEED_X : pong.PADDLE_TOPS] = moved.clip(-pong.BALL_SPEED, pong.BALL_SPEED)
+            state[pong.SPEED_X : pong.PADDLE_TOPS] = moved
             speed_y = before[pong.SPEED_Y]
             unhindered = before[pong.Y] + speed_y
             if not -1 <= unhindered <= pong.HEIGHT - pong.BALL_SIDE:
