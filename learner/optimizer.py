@@ -30,10 +30,10 @@ class Adam:
 
     def minimize(self, loss: Tensor, rate: float | Tensor) -> None:
         gradients = list(torch.autograd.grad(loss, self._parameters))
-        excess = None
         if self._max_norm:
             norm = torch.stack(torch._foreach_norm(gradients)).norm()
-            excess = (norm / self._max_norm).clamp(min=1)
+            # Not in place, as Adam's `grad_scale` is: two parameters can share one gradient.
+            gradients = list(torch._foreach_div(gradients, (norm / self._max_norm).clamp(min=1)))
         with torch.no_grad():
             adam(
                 self._parameters,
@@ -44,7 +44,6 @@ class Adam:
                 self._state["step"],
                 fused=True,
                 capturable=True,
-                grad_scale=excess,  # it divides the gradients
                 amsgrad=False,
                 beta1=0.9,
                 beta2=0.999,

@@ -157,6 +157,14 @@ def test_our_adam_is_torchs(max_norm):
     torch.testing.assert_close(ours.state_dict(), theirs.state_dict(), atol=1e-4, rtol=0)
 
 
+def test_a_gradient_that_two_parameters_share_is_clipped_once():
+    biases = torch.nn.ParameterList(torch.zeros(2) for _ in range(2))
+    optimizer = Adam(biases, max_gradient_norm=1)
+    optimizer.minimize(((biases[0] + biases[1]) * torch.full((2,), 5.0)).sum(), 0.1)
+    state = optimizer.save()  # four gradients of 5 have norm 10, and Adam keeps a tenth of each
+    np.testing.assert_allclose([state["0:exp_avg"], state["1:exp_avg"]], 0.05, rtol=1e-5)
+
+
 def test_a_restored_trainer_goes_on_exactly():
     trainer, batch = trainer_and_batch()
     other, _ = trainer_and_batch(seed=1)
