@@ -1,5 +1,11 @@
 """python -m actors"""
 
+import sys
+from pathlib import Path
+
+# Ahead of the working folder, where a common.py of the user's would stand in for ours.
+sys.path.insert(0, str(Path(__file__).parents[1]))
+
 from pydantic import Field
 
 from common.addresses import DEFAULT_LEARNER, Address

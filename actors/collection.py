@@ -10,10 +10,13 @@ from actors.observers.base import StateObserver
 from actors.policy import Policy
 from actors.tasks.base import Task
 from common.config import Config
+from common.errors import InputError
 from common.networks.base import TeamNetwork
 from common.seeds import Purpose, episode_seeds
 from common.specs import Arrays, ArraySpec, InputSpec, Specs
 from replay.plan import STARTS
+
+_MOST_REFUSALS_IN_A_ROW = 200
 
 
 def row_specs(config: Config, spec: InputSpec, memory: ArraySpec) -> Specs:
@@ -69,6 +72,7 @@ class Collector:
         self._leading_rows = _leading_rows(config, observer.spec)
         self._rows: list[Arrays] = []
         self._first, self._ended = np.ones(worlds, bool), np.zeros(worlds, bool)
+        self._refused, self._refusals_in_a_row = np.zeros(worlds, bool), 0
         self._returns = np.zeros(worlds)
         self._tallies: Counter[str] = Counter()
         self._reset(np.arange(worlds))
@@ -100,10 +104,14 @@ class Collector:
         learning, ended = self._learning, outcome.terminated | outcome.truncated
         reward = outcome.shaped_reward if learning.reward == "shaped" else outcome.reward
         row = decision.rows | {
-            "first": self._first,
+            # A refused step's row reads as an episode's last observation, which holds no step.
+            "first": self._first | self._refused,
             "reward": (reward + learning.reward_offset) * learning.reward_scale,
             "discount": ~(outcome.terminated if learning.bootstrap_time_limit else ended),
         }
+        if outcome.refused is not None:
+            self._count_refusals(outcome.refused)
+            row["reward"][outcome.refused] = 0
         if self._ended.any():
             self._reset(np.flatnonzero(self._ended))
         self._first, self._ended = self._ended, ended
@@ -112,3 +120,14 @@ class Collector:
             {"episodes": int(self._ended.sum()), "returns": float(self._returns[self._ended].sum())}
         )
         return row
+
+    def _count_refusals(self, refused: np.ndarray) -> None:
+        self._refused, count = refused, int(refused.sum())
+        self._tallies["refused_steps"] += count
+        any_accepted = (~refused & ~self._ended).any()
+        self._refusals_in_a_row = 0 if any_accepted else self._refusals_in_a_row + bool(count)
+        if self._refusals_in_a_row == _MOST_REFUSALS_IN_A_ROW:
+            raise InputError(
+                f"in every world, {_MOST_REFUSALS_IN_A_ROW} steps in a row had a reward or an "
+                "observation that is not finite"
+            )

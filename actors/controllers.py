@@ -24,3 +24,17 @@ class RandomActions:
 
     def act(self, raw: Arrays, first: np.ndarray) -> np.ndarray:
         return self._rng.integers(self._actions, size=(len(first), self._agents))
+
+
+class RandomLegalActions:
+    """For raw observations that have `masks` [world, agent, action]."""
+
+    def __init__(self, seed: int) -> None:
+        self._rng = np.random.default_rng(seed)
+
+    def act(self, raw: Arrays, first: np.ndarray) -> np.ndarray:
+        return random_legal(raw["masks"], self._rng)
+
+
+def random_legal(mask: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    return np.where(mask, rng.random(mask.shape), -1).argmax(-1)

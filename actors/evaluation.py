@@ -1,12 +1,12 @@
 """Plays seeded episodes greedily, and sums them up."""
 
 import math
-from collections import defaultdict
 from collections.abc import Callable, Iterator
 
 import numpy as np
 
 from actors.controllers import Player
+from actors.envs.base import Flags
 from actors.episodes import play
 from actors.policy import Policy
 from actors.tasks.base import Scores, Task
@@ -25,7 +25,7 @@ class Evaluation:
     """Advances a few steps at a time, so that an actor can go on collecting meanwhile."""
 
     def __init__(self, task: Task, player: Player, seeds: np.ndarray) -> None:
-        self._episodes: dict[str, list[float]] = defaultdict(list)
+        self._batches: list[Arrays] = []
         self._steps = self._play_all(task, player, task.dealt(seeds))
 
     def _play_all(self, task: Task, player: Player, seeds: np.ndarray) -> Iterator[None]:
@@ -36,8 +36,8 @@ class Evaluation:
                 returns += reward
                 steps += active
                 yield
-            for name, values in {"return": returns, "steps": steps, **env.measures()}.items():
-                self._episodes[name] += values.tolist()
+            self._batches.append({"return": returns, "steps": steps, **env.measures()})
+            del env  # so that the next batch can use the same instances
 
     def advance(self, steps: int) -> Scores | None:
         """The scores, once the last episode has ended."""
@@ -49,11 +49,16 @@ class Evaluation:
     def finish(self) -> Scores:
         for _ in self._steps:
             pass
-        scores: Scores = {"episodes": len(self._episodes["return"])}
-        for name, values in self._episodes.items():
+        episodes = sum(len(batch["return"]) for batch in self._batches)
+        scores: Scores = {"episodes": episodes}
+        for name in dict.fromkeys(name for batch in self._batches for name in batch):
+            parts = [batch[name] for batch in self._batches if name in batch]
+            values = np.concatenate(parts, dtype=float)
             if name in ("return", "steps"):
                 scores[f"{name}_mean"] = float(np.mean(values))
                 scores[f"{name}_std"] = float(np.std(values))
-            else:
-                scores[name] = float(np.mean(values))
+            elif isinstance(parts[0], Flags):
+                scores[name] = float(values.sum() / episodes)
+            elif (known := np.isfinite(values)).any():
+                scores[name] = float(np.mean(values[known]))
         return scores

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from actors.controllers import random_legal
 from common.config import ExploreConfig
 
 
@@ -20,4 +21,4 @@ class Exploration:
         return np.broadcast_to(draws < self.epsilon * self._ladder[:, None], (worlds, agents))
 
     def random_legal(self, mask: np.ndarray) -> np.ndarray:
-        return np.where(mask, self._rng.random(mask.shape), -1).argmax(-1)
+        return random_legal(mask, self._rng)

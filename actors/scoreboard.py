@@ -19,8 +19,10 @@ def print_scoreboard(console: Console, task: PresentedTask, rows: Mapping[str, S
     """All rows come from the same episodes."""
     first = next(iter(rows.values()))
     table = Table(f"{first['episodes']} episodes", box=box.SIMPLE_HEAD)
-    for heading in task.columns(first):
+    headings = list(task.columns(first))
+    for heading in headings:
         table.add_column(heading, justify="right")
     for name, scores in rows.items():
-        table.add_row(name, *task.columns(scores).values())
+        cells = task.columns(scores)
+        table.add_row(name, *(cells.get(heading, "") for heading in headings))
     console.print(table, *task.footnotes(rows), sep="\n")

@@ -12,7 +12,7 @@ from records import RESULTS, SEEDS, Record, each, measured, pcrl, row, timed_tra
 
 from actors.envs.pong import STARTS
 from actors.envs.pong_reference import real_pong, serve
-from common.config import EnvConfig
+from common.env_config import EnvConfig
 from pcrl import load
 
 # Flags, and on how many seeds.

@@ -15,8 +15,8 @@ from actors.envs.pong_reference import real_pong
 from actors.episodes import evaluation_seeds
 from actors.observers.pong_views import PackedFrames
 from actors.tasks import build_task
-from common.config import EnvConfig
 from common.config_files import load_config, overlay
+from common.env_config import EnvConfig
 from common.networks.base import TeamNetwork
 from learner.progress import Counters
 from learner.replay_plan import plan_replay

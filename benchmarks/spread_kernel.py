@@ -11,7 +11,7 @@ from records import RESULTS, Record, measured, median_and_range, row
 
 from actors.envs.spread import Spread
 from actors.episodes import evaluation_seeds
-from common.config import EnvConfig
+from common.env_config import EnvConfig
 
 TEAMS_AND_WORLDS = ((3, 1024), (3, 32), (30, 1024))
 

@@ -1,123 +1,14 @@
 """What a run learns and how. Flags, TOML keys and the reference page all come from here."""
 
-import math
 from typing import Literal, Self
 
 from pydantic import ByteSize, Field, model_validator
 
+from common.env_config import EnvConfig
+from common.factories import FactoryName, module_of
 from common.schema import Settings
 
-MAX_ROBOTS = 1024
-MAX_STEPS = {"spread": 1000, "pong": 100_000}
 BUDGETS = ("max_seconds", "max_steps", "max_episodes")
-
-
-class CoverageConfig(Settings):
-    map: str = Field(
-        "fleet-18",
-        min_length=1,
-        description="A built-in task, the path of a task file or MovingAI map, or a map's text.",
-    )
-    robots: int | None = Field(
-        None,
-        ge=1,
-        le=MAX_ROBOTS,
-        description="Team size; one per marked start if unset. Robots are dealt to the marked "
-        "starts in turn, and start at random on a map that marks none.",
-    )
-    slip: float = Field(
-        0.0, ge=0, le=1, description="The chance that a robot moves left instead of as told."
-    )
-    guide: bool = Field(
-        True,
-        description="Mask moves that neither cover nor approach an uncovered cell, so that "
-        "no policy can loop.",
-    )
-
-
-class SpreadConfig(Settings):
-    agents: int = Field(3, ge=1, le=256, description="Agents in spread, and landmarks.")
-    fov: float = Field(
-        math.inf,
-        ge=0,
-        allow_inf_nan=True,
-        description="The half-width of the square in which an agent sees teammates: 0 is no "
-        "sensing, and inf is perfect sensing.",
-    )
-    noise: float = Field(
-        0.0, ge=0, le=1, description="The chance that a random action replaces an agent's."
-    )
-    dynamics: Literal["mpe2", "report"] = Field(
-        "mpe2", description="mpe2's physics and score, or those of the report's older MPE."
-    )
-    convention: str = Field(
-        "none",
-        min_length=1,
-        description="Where priors come from: none, assignment, cbs, the folder of a trained run, "
-        "or MODULE:FACTORY.",
-    )
-    layout: Literal["sorted", "raw"] = Field(
-        "sorted",
-        description="An agent's input. sorted: nearest first, with distances, in the agent's own "
-        "frame. raw: mpe2's observation, and after it any priors in id order, as in the report.",
-    )
-    own_prior: bool = Field(True, description="Whether an agent's input has its own plan too.")
-    frozen: str | None = Field(
-        None, description="A copy of the run that env.convention named; filled in for you."
-    )
-
-
-class PongConfig(Settings):
-    pixels: bool = Field(False, description="Play pong from 84x84 frames instead of its state.")
-    frames: int = Field(2, ge=1, le=16, description="The latest frames that a pixel policy sees.")
-
-
-_ENVIRONMENTS: dict[str, type[Settings]] = {
-    "coverage": CoverageConfig,
-    "spread": SpreadConfig,
-    "pong": PongConfig,
-}
-
-
-class EnvConfig(PongConfig, SpreadConfig, CoverageConfig):
-    name: Literal["coverage", "spread", "pong"] = Field("coverage", description="The environment.")
-    time_limit: int | None = Field(
-        None,
-        ge=1,
-        le=10**9,
-        description="Steps before an episode is cut off. If unset: in coverage, 200 on maps of up "
-        "to 100 floor cells and 5 per cell on larger ones; in spread, 25; in pong, 900.",
-    )
-
-    @property
-    def spread_steps(self) -> int:
-        return self.time_limit or 25
-
-    @property
-    def pong_steps(self) -> int:
-        return self.time_limit or 900
-
-    @property
-    def has_priors(self) -> bool:
-        return self.convention != "none"
-
-    def foreign_keys(self) -> dict[str, str]:
-        """The keys that belong to other environments, and to which."""
-        others = (name for name in _ENVIRONMENTS if name != self.name)
-        return {key: name for name in others for key in _ENVIRONMENTS[name].model_fields}
-
-    @model_validator(mode="after")
-    def _check_together(self) -> Self:
-        for key, owner in self.foreign_keys().items():
-            if getattr(self, key) != EnvConfig.model_fields[key].default:
-                raise ValueError(f"env.{key} is for {owner}, and this environment is {self.name}")
-        if (self.time_limit or 0) > (most := MAX_STEPS.get(self.name, math.inf)):
-            raise ValueError(f"env.time_limit: {self.name} takes up to {most} steps")
-        if not self.pixels and self.frames != EnvConfig.model_fields["frames"].default:
-            raise ValueError("env.frames needs env.pixels")
-        if (self.convention == "frozen") != bool(self.frozen):
-            raise ValueError("to freeze a run, give its folder as env.convention")
-        return self
 
 
 class NetworkConfig(Settings):
@@ -130,6 +21,11 @@ class NetworkConfig(Settings):
     recurrent: bool = Field(False, description="Give per-agent networks a GRU over time.")
     previous_action: bool = Field(
         False, description="Give per-agent networks their own previous action."
+    )
+    encoder: FactoryName | None = Field(
+        None,
+        description="MODULE:FACTORY, which returns the torch module that reads an agent's "
+        "observation in your own environment.",
     )
     mixer_width: int = Field(
         16,
@@ -153,6 +49,9 @@ class LearningConfig(Settings):
         0.0, ge=-1e6, le=1e6, description="Is added to the reward that is trained on."
     )
     reward_scale: float = Field(1.0, gt=0, le=1e6, description="Then multiplies that reward.")
+    normalize_rewards: bool = Field(
+        False, description="Then divide it by the size of the rewards seen so far."
+    )
     bootstrap_time_limit: bool = Field(
         True, description="Whether values go on past a time limit. If not, it counts as an end."
     )
@@ -295,11 +194,22 @@ class Config(Settings):
     def sequence(self) -> int:
         return self.learning.sequence or (4 if self.network.recurrent else 1)
 
+    @property
+    def factories(self) -> dict[str, str]:
+        """The keys that name a user's code, with each one's module."""
+        names = {f"env.{key}": getattr(self.env, key) for key in ("factory", "order", "convention")}
+        names["network.encoder"] = self.network.encoder
+        return {key: module for key, name in names.items() if (module := module_of(name or ""))}
+
     @model_validator(mode="after")
     def _check_together(self) -> Self:
         network = self.network
         if self.algo == "qmix-ep" and not self.env.has_priors:
-            raise ValueError("qmix-ep needs spread and a convention; without one it is qmix")
+            raise ValueError("qmix-ep needs a convention, in spread or your own environment")
+        if self.env.order and self.algo != "pcrl":
+            raise ValueError(f"env.order is for pcrl, not {self.algo}")
+        if network.encoder and self.env.name != "pettingzoo":
+            raise ValueError(f"network.encoder is for your own environment, not {self.env.name}")
         if self.is_central and (network.recurrent or network.previous_action or self.sequence > 1):
             raise ValueError(
                 "network.recurrent, network.previous_action and learning.sequence are for "

@@ -11,6 +11,7 @@ import tomli_w
 from common.config import BUDGETS, Config
 from common.errors import InputError, near_match, read_text
 from common.factories import module_of
+from common.keywords import KEYWORDS_KEY, as_table
 from common.process import log
 from common.schema import flatten, validate
 
@@ -43,8 +44,13 @@ def load_config(source: str) -> Config:
         raise InputError(f"no preset or file named {source}{near_match(source, PRESETS)}")
     values = read_toml(path)
     values.pop(RUN_TABLE, None)
-    base = _load_preset(str(values.pop("preset", DEFAULT_PRESET)))
-    return overlay(base, flatten(values), file=path)
+    changes = flatten(values)
+    base = _load_preset(str(changes.pop("preset", default_preset(changes))))
+    return overlay(base, changes, file=path)
+
+
+def default_preset(changes: Mapping[str, Any]) -> str:
+    return "pettingzoo" if "env.factory" in changes else DEFAULT_PRESET
 
 
 def _load_preset(name: str) -> Config:
@@ -60,7 +66,8 @@ def _merged(base: Config, changes: Mapping[str, Any]) -> dict[str, Any]:
     if any(key in changes for key in BUDGETS):
         # Otherwise a preset's seconds would cut short the steps that the user asked for.
         values |= dict.fromkeys(BUDGETS)
-    return values | dict(changes)
+    keywords = {KEYWORDS_KEY: base.env.kwargs | as_table(changes.get(KEYWORDS_KEY, {}))}
+    return values | dict(changes) | keywords
 
 
 def overlay(base: Config, changes: Mapping[str, Any], file: Path | None = None) -> Config:
@@ -115,13 +122,8 @@ def _settle_priors(values: dict[str, Any], changes: Mapping[str, Any]) -> None:
 
 def own_modules(config: Config, source: str | None, changes: Mapping[str, Any]) -> set[str]:
     """The modules that the user named, in a flag or in a file other than a stored run's."""
-    module = module_of(config.env.convention)
-    if not module:
-        return set()
-    if "env.convention" in changes:
-        return {module}
     is_own_file = source and Path(source).is_file() and RUN_TABLE not in read_toml(Path(source))
-    return {module} if is_own_file else set()
+    return {module for key, module in config.factories.items() if is_own_file or key in changes}
 
 
 def to_toml(config: Config, **tables: Mapping[str, Any]) -> str:

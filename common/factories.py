@@ -1,21 +1,33 @@
 """Users' code, named as MODULE:FACTORY. Only modules that the user allows are imported."""
 
+import contextlib
 import importlib
 import inspect
 import re
 import sys
-from collections.abc import Collection
+import sysconfig
+import traceback
+from collections.abc import Callable, Collection, Iterator
+from importlib.machinery import PathFinder
 from pathlib import Path
+from types import ModuleType
 from typing import Annotated, Any
 
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
-from common.errors import InputError
+from common.errors import InputError, RunError
 
 _MODULE = r"[^\W\d]\w*(\.[^\W\d]\w*)*"
+_ROOT = Path(__file__).resolve().parents[1]
+# Ours, and likely names for a user's files too.
+_PACKAGES = ("common", "actors", "learner", "replay")
 
 Modules = tuple[Annotated[str, Field(pattern=f"^{_MODULE}$")], ...]
 ALLOW_HELP = "A module that a stored run or a remote learner may have imported. Repeatable."
+
+# By folder: the user's modules that share a name with ours, while ours have those names.
+_namesakes: dict[str, dict[str, ModuleType]] = {}
+being_imported: list[str] = []
 
 
 def module_of(name: str) -> str | None:
@@ -24,24 +36,112 @@ def module_of(name: str) -> str | None:
     return found[1] if found else None
 
 
-def call_factory(name: str, allow: Collection[str], settings: object) -> Any:
-    module, _, attribute = name.partition(":")
-    if module not in allow:
-        raise InputError(
-            f"this run would import {name}; if you trust that code, add --allow {module} "
-            f'(allow=["{module}"] in Python)'
-        )
-    # Last on the path, so that a common.py of the user's does not stand in for ours.
-    if str(Path.cwd()) not in sys.path:
-        sys.path.append(str(Path.cwd()))
+def _check_name(name: str) -> str:
+    if not module_of(name) or name.partition(":")[0].endswith(".py"):
+        raise ValueError("should be MODULE:FACTORY, such as my_env:make for make in my_env.py")
+    return name
+
+
+FactoryName = Annotated[str, AfterValidator(_check_name)]
+
+
+def is_main(module: str) -> bool:
+    """Whether it is the running script or notebook, which no other process can import."""
+    main = sys.modules["__main__"]
+    is_script = getattr(main, "__spec__", None) is None and hasattr(main, "__file__")
+    return module == "__main__" or (is_script and Path(str(main.__file__)).stem == module)
+
+
+def _clashes(folder: str) -> list[str]:
+    if Path(folder).resolve() == _ROOT:
+        return []
+    specs = {name: PathFinder.find_spec(name, [folder]) for name in _PACKAGES}
+    return [name for name, spec in specs.items() if spec and spec.origin]
+
+
+def _take_modules(packages: Collection[str]) -> dict[str, ModuleType]:
+    names = [name for name in list(sys.modules) if name.partition(".")[0] in packages]
+    return {name: sys.modules.pop(name) for name in names}
+
+
+@contextlib.contextmanager
+def _imports_from(folder: str) -> Iterator[None]:
+    """Meanwhile the folder comes first, so that a user's `import common` finds their own."""
+    clashes = _clashes(folder)
+    if folder not in sys.path:
+        sys.path.append(folder)  # for what their code imports later
+    ours = _take_modules(clashes)
+    sys.modules.update(_namesakes.pop(folder, {}))
+    sys.path.insert(0, folder)
     try:
-        factory = getattr(importlib.import_module(module), attribute)
-    except (ImportError, AttributeError, SyntaxError) as error:
-        raise InputError(f"cannot load {name}: {error}") from None
+        yield
+    finally:
+        sys.path.remove(folder)
+        _namesakes[folder] = _take_modules(clashes)
+        sys.modules.update(ours)
+
+
+def _place(error: BaseException) -> str:
+    """The last line of the user's own code that the error passed through."""
+    libraries = [sysconfig.get_path(name) for name in ("stdlib", "purelib")]
+    not_theirs = ("<frozen", *libraries, *(f"{_ROOT / name}/" for name in (*_PACKAGES, "pcrl")))
+    for frame in reversed(traceback.extract_tb(error.__traceback__)):
+        if not frame.filename.startswith(not_theirs):
+            return f" ({Path(frame.filename).name}, line {frame.lineno})"
+    return ""
+
+
+@contextlib.contextmanager
+def blamed_on(name: str) -> Iterator[None]:
+    """Turns whatever the named code raises into one line."""
     try:
-        inspect.signature(factory).bind(settings)
-    except (TypeError, ValueError):
-        raise InputError(
-            f"{name} is not a function or class of one argument, the settings"
-        ) from None
-    return factory(settings)
+        yield
+    except RunError:
+        raise
+    except (Exception, SystemExit) as error:
+        clashes = _clashes(str(Path.cwd())) if type(error) in (ImportError, AttributeError) else []
+        hint = f"; pcrl has a package named {clashes[0]} too, so rename yours" if clashes else ""
+        if clashes and not any(f"'{package}'" in str(error) for package in clashes):
+            hint = ""
+        cause = f"{type(error).__name__}: {error!s:.400}"
+        raise InputError(f"{name} raised {cause}{_place(error)}{hint}") from error
+
+
+class Factory:
+    def __init__(self, name: str, allow: Collection[str]) -> None:
+        self.name, self._folder = name, str(Path.cwd())
+        module, _, attribute = name.partition(":")
+        if module not in allow:
+            raise InputError(
+                f"this run would import {name}; if you trust that code, add --allow {module} "
+                f'(allow=["{module}"] in Python)'
+            )
+        self._function: Callable[..., Any] = self._load(module, attribute)
+        if not callable(self._function):
+            raise InputError(f"{name} is not a function or class")
+
+    def _load(self, module: str, attribute: str) -> Any:
+        importlib.invalidate_caches()  # a notebook may have just written the file
+        being_imported.append(module)
+        try:
+            with blamed_on(f"importing {self.name}"), _imports_from(self._folder):
+                found = importlib.import_module("__main__" if is_main(module) else module)
+                return getattr(found, attribute)
+        finally:
+            being_imported.pop()
+
+    def __call__(self, /, *arguments: Any, **keywords: Any) -> Any:
+        with blamed_on(self.name), _imports_from(self._folder):
+            return self._function(*arguments, **keywords)
+
+    def takes(self, /, *arguments: Any, **keywords: Any) -> bool:
+        try:
+            inspect.signature(self._function).bind(*arguments, **keywords)
+        except (TypeError, ValueError):
+            return False
+        return True
+
+    def given_settings(self, settings: object) -> Any:
+        if not self.takes(settings):
+            raise InputError(f"{self.name} should take one argument, the settings")
+        return self(settings)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any, Literal, NoReturn, get_args, get_origin
 
 from common.errors import InputError, near_match
+from common.keywords import KEYWORDS_KEY, take_keyword_flags
 from common.schema import Settings, leaf_fields
 
 
@@ -39,7 +40,7 @@ class CommandLine(argparse.ArgumentParser):
                 how = {"action": "store_true"}
             elif field.default == ():
                 how = {"action": "append", "metavar": "MODULE"}
-            elif defaults and field.default is not None:
+            elif defaults and field.default not in (None, {}):
                 text += f" (default: {field.default})"
             if get_origin(field.annotation) is Literal:
                 how["metavar"] = "|".join(get_args(field.annotation))
@@ -50,12 +51,16 @@ class CommandLine(argparse.ArgumentParser):
             )
 
     def given(self, arguments: Sequence[str]) -> dict[str, Any]:
-        space, unknown = self.parse_known_args([_hyphenated(word) for word in arguments])
+        words = [_hyphenated(word) for word in arguments]
+        keywords: dict[str, Any] = {}
+        if f"--{KEYWORDS_KEY}" in self._flags:
+            words, keywords = take_keyword_flags(words)
+        space, unknown = self.parse_known_args(words)
         if unknown:
             word = next((word for word in unknown if word.startswith("--")), unknown[0])
             word = word.partition("=")[0]
             raise InputError(f"unknown argument {word}{near_match(word, self._flags)}")
-        return vars(space)
+        return vars(space) | keywords
 
 
 def _hyphenated(word: str) -> str:

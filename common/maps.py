@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from common.config import MAX_ROBOTS
+from common.env_config import MAX_ROBOTS
 from common.errors import InputError, near_match, read_text
 
 TASKS = {path.stem: path for path in sorted((Path(__file__).parent / "tasks").glob("*.txt"))}

@@ -7,6 +7,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError, ValidationInfo, fie
 from pydantic.fields import FieldInfo
 
 from common.errors import InputError, near_match
+from common.keywords import KEYWORDS_KEY
 
 
 class Settings(BaseModel):
@@ -35,7 +36,7 @@ def leaf_fields(model: type[Settings], prefix: str = "") -> Iterator[tuple[str, 
 def flatten(nested: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
     flat = {}
     for key, value in nested.items():
-        if isinstance(value, Mapping):
+        if isinstance(value, Mapping) and prefix + key != KEYWORDS_KEY:
             flat.update(flatten(value, f"{prefix}{key}."))
         else:
             flat[prefix + key] = value

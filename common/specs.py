@@ -1,8 +1,9 @@
 """Descriptions of arrays, and of what an observer gives a network."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -42,6 +43,22 @@ class Screen(NamedTuple):
         return ArraySpec("uint8", (self.height * self.width // 8,))
 
 
+class Picture(NamedTuple):
+    shape: tuple[int, int, int]  # height, width, channels
+    low: float
+    high: float
+
+
+class Columns(NamedTuple):
+    """What an agent's row holds in a user's environment, in this order: its pictures, its other
+    numbers, what the observer adds, and a tag. The tag is the agent's id + 1, or 0 while absent."""
+
+    pictures: tuple[Picture, ...]
+    shape: tuple[int, ...]  # of the pictures and numbers together, as a user's encoder gets them
+    kinds: tuple[int, ...]  # per agent; those of one kind have equal spaces and are scaled alike
+    encoder: Callable[[tuple[int, ...]], Any] | None = None
+
+
 @dataclass(frozen=True)
 class InputSpec:
     """One world's network inputs. Networks read uint8 as 0 to 1, like pixels."""
@@ -50,9 +67,11 @@ class InputSpec:
     actions: int  # the largest action set; masks cut it down for other agents
     observation: ArraySpec  # before any move: [agent, ...], or [...] for the whole team
     view: ArraySpec  # what one micro-step adds, given the earlier agents' actions
-    # [agent, ...] for a mixer, in training only. If empty, the observations stand in.
+    # For a mixer, in training only: [agent, ...], or with `columns` one row for the whole team.
+    # If empty, the observations stand in.
     state: ArraySpec = NOTHING
     screen: Screen | None = None  # if the observation is a frame
+    columns: Columns | None = None  # if it is a user's, of unknown scale
 
     @property
     def history(self) -> int:

@@ -47,6 +47,8 @@ def train(arguments: list[str], program: str = "python -m learner") -> int:
     allow = (*options.allow, *own_modules(config, source, changes))
     options = options.model_copy(update={"allow": allow})
     task = build_task(config, allow)
+    for remark in task.remarks:
+        log.info(remark)
     cores = usable_cores()
     serial = options.serial or (cores == 1 and not options.asks_for_processes)
     actors = options.actors

@@ -13,7 +13,7 @@ from common.errors import RunError
 from common.metrics import Metrics
 from common.networks.base import Tensors
 from common.policy_files import Checkpoint, checkpoint_path, save_checkpoint
-from common.process import Stop
+from common.process import Stop, log
 from common.specs import Arrays
 from learner.crew import Crew, Validation, Weights
 from learner.first_batch import FirstBatchWatch
@@ -25,6 +25,7 @@ from learner.trainer import Trainer
 from replay.plan import PROBABILITIES
 
 CHECKPOINT_SECONDS = 15.0
+_SHORT_NAMES = {"return_mean": "return", "steps_mean": "steps"}
 
 
 class _Uploaded(NamedTuple):
@@ -137,6 +138,9 @@ class Learner:
         counters.seconds = time.monotonic() - self._clock_zero
         counters.env_steps += int(news["steps"])
         counters.episodes += int(news["episodes"])
+        if news["refused_steps"] and not counters.refused_steps:
+            log.warning("refusing steps whose reward or observation is not finite")
+        counters.refused_steps += int(news["refused_steps"])
         unlearned = max(0.0, crew.debt()) / config.replay.samples_per_insert
         share = counters.share_of_budget(config, unlearned)
         counters.progress = max(counters.progress, min(share, 1.0))
@@ -157,7 +161,7 @@ class Learner:
 
     def _record_validation(self, job: Validation) -> None:
         self._job = None
-        scores = {f"eval_{name.removesuffix('_mean')}": n for name, n in job.scores.items()}
+        scores = {f"eval_{_SHORT_NAMES.get(name, name)}": n for name, n in job.scores.items()}
         scores |= {"eval_updates": job.weights.version, "eval_env_steps": job.env_steps}
         self._write_line(**scores)
         if scores["eval_return"] >= self._best_return:
@@ -173,7 +177,8 @@ class Learner:
 
     def _save(self, concluded: bool = False) -> None:
         parts = self._trainer.save()
-        _check_finite(parts["network"])
+        for arrays in parts.values():
+            _check_finite(arrays)
         state = {
             "counters": asdict(self._counters),
             "journal_bytes": self._journal.size,

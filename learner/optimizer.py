@@ -19,8 +19,9 @@ def _laid_out_like(weights: Tensor, gradient: Tensor) -> Tensor:
 
 class Adam:
     def __init__(self, network: nn.Module, max_gradient_norm: float) -> None:
-        self._names = [name for name, _ in network.named_parameters()]
-        self._parameters: list[Tensor] = list(network.parameters())
+        trained = {name: one for name, one in network.named_parameters() if one.requires_grad}
+        self._names = list(trained)
+        self._parameters: list[Tensor] = list(trained.values())
         self._max_norm = max_gradient_norm
         self._state = {
             "step": [weights.new_zeros(()) for weights in self._parameters],
@@ -29,7 +30,7 @@ class Adam:
         }
 
     def minimize(self, loss: Tensor, rate: float | Tensor) -> None:
-        gradients = list(torch.autograd.grad(loss, self._parameters))
+        gradients = list(torch.autograd.grad(loss, self._parameters, materialize_grads=True))
         if self._max_norm:
             norm = torch.stack(torch._foreach_norm(gradients)).norm()
             # Not in place, as Adam's `grad_scale` is: two parameters can share one gradient.

@@ -14,6 +14,7 @@ class Counters:
     env_steps: int = 0
     episodes: int = 0
     updates: int = 0
+    refused_steps: int = 0
     progress: float = 0.0  # from 0 to 1, and it never falls, even when the budget grows
 
     def share_of_budget(self, config: Config, unlearned_steps: float = 0) -> float:

@@ -30,6 +30,7 @@ class Readings:
         add = metrics.add
         add("env_steps_total", "Steps that replay has taken in.", lambda: counters.env_steps)
         add("episodes_total", "Training episodes ended.", lambda: counters.episodes)
+        add("refused_steps_total", "Steps that were not finite.", lambda: counters.refused_steps)
         add("updates_total", "Gradient updates.", lambda: counters.updates)
         add("progress", "The schedules' progress, from 0 to 1.", lambda: counters.progress)
         add("wait_seconds_total", "Time spent waiting for batches.", lambda: self._sums["waiting"])

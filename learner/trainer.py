@@ -13,6 +13,7 @@ from common.specs import Arrays, InputSpec
 from learner.devices import GraphedUpdate, PinnedUpload, Update, has_bfloat16, upload
 from learner.losses import LOSSES, importance_weights, micro_step_gap
 from learner.optimizer import Adam
+from learner.scales import Scales
 from learner.windows import first_rows, with_frame_stacks
 from replay.plan import PROBABILITIES
 
@@ -27,6 +28,8 @@ class Trainer:
         self.network = build_network(config, spec).to(device)
         self._loss = LOSSES[type(self.network)]
         self._target = copy.deepcopy(self.network).requires_grad_(False)
+        self.network.train()  # a user's encoder may have dropout or batch statistics
+        self._scales = Scales(self.network, self._target, config.learning, device)
         self._parameters: list[Tensor] = list(self.network.parameters())
         self._target_parameters: list[Tensor] = list(self._target.parameters())
         self._optimizer = Adam(self.network, config.learning.max_gradient_norm)
@@ -44,6 +47,7 @@ class Trainer:
         """Returns the loss and each item's TD error, still on the device."""
         self._last_batch = batch
         self._rate.fill_(rate)
+        self._scales.watch(batch)
         return self._launch(batch)
 
     def _windows(self, batch: Tensors) -> Tensors:
@@ -52,6 +56,7 @@ class Trainer:
 
     def _update(self, batch: Tensors) -> tuple[Tensor, Tensor]:
         learning, window = self._config.learning, self._windows(batch)
+        window["reward"] = self._scales.scaled_reward(window["reward"])
         weights = importance_weights(batch[PROBABILITIES], self._config.replay.importance_exponent)
         with torch.autocast(self._device.type, torch.bfloat16, enabled=self._bfloat16):
             result = self._loss(self.network, self._target, window, learning)
@@ -72,9 +77,10 @@ class Trainer:
 
     def save(self) -> dict[str, Arrays]:
         networks = {"network": self.network.weights(), "target": self._target.weights()}
-        return networks | {"optimizer": self._optimizer.save()}
+        return networks | {"optimizer": self._optimizer.save(), "rewards": self._scales.save()}
 
     def restore(self, parts: dict[str, Arrays]) -> None:
         self.network.load_weights(parts["network"])
+        self._scales.restore(parts.get("rewards", {}))
         self._target.load_weights(parts["target"])
         self._optimizer.restore(parts.get("optimizer", {}))

@@ -6,8 +6,8 @@ from typing import Any, Literal
 
 from pydantic import Field
 
-from common.config import EnvConfig
 from common.config_files import PRESETS, load_config, overlay, own_modules
+from common.env_config import EnvConfig
 from common.errors import InputError
 from common.factories import ALLOW_HELP, Modules
 from common.flags import CommandLine, take
@@ -90,7 +90,7 @@ def evaluate(arguments: list[str], program: str) -> int:
     seeds = evaluation_seeds(options.episodes or task.usual_episodes, options.seed)
     scores = Evaluation(task, player, seeds).finish()
     if options.as_json:
-        print(json.dumps(scores | task.facts | result))
+        print(json.dumps({**scores, **task.facts, **result}))
     else:
         console = Console(markup=False, highlight=False)
         if options.trace:

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from actors.envs import pong
 from actors.envs.pong_screen import ScreenReader
 from actors.envs.spread import landmarks_as_seen, sensed
-from common.config import EnvConfig
+from common.env_config import EnvConfig
 from common.errors import InputError
 from common.specs import Arrays
 

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from actors.envs.spread import ACCELERATION, DYNAMICS, SPEED_KEPT, STEP_SECONDS
-from common.config import EnvConfig
+from common.env_config import EnvConfig
 from common.specs import Arrays
 
 # How long the controller lets the next velocity run on, to judge a thrust.

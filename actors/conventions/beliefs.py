@@ -16,7 +16,7 @@ import numpy as np
 from actors.controllers import Controller
 from actors.conventions.plan import TRUTH, chain, empty_plan
 from actors.envs.spread import LANDMARKS, POSITION, teammate_ids, teammate_offsets
-from common.config import EnvConfig
+from common.env_config import EnvConfig
 from common.specs import Arrays
 
 

@@ -5,7 +5,7 @@ import numpy as np
 from actors.conventions.assignment import match, matched_landmarks, steer
 from actors.conventions.grid_search import MOST_NODES, SIDE, find_paths
 from actors.envs.spread import DIAMETER
-from common.config import EnvConfig
+from common.env_config import EnvConfig
 from common.specs import Arrays
 
 # A cell is as wide as an agent, so agents in neighbouring cells do not touch.

@@ -6,7 +6,7 @@ from actors.controllers import Controller
 from actors.conventions.assignment import steer
 from actors.conventions.beliefs import Beliefs
 from actors.envs.spread import LANDMARKS, POSITION, VELOCITY
-from common.config import EnvConfig
+from common.env_config import EnvConfig
 from common.specs import Arrays
 
 

@@ -12,7 +12,7 @@ import numpy as np
 from actors.controllers import Controller
 from actors.conventions.assignment import matched_landmarks
 from actors.envs.spread import ACTIONS, Spread
-from common.config import EnvConfig
+from common.env_config import EnvConfig
 from common.errors import InputError
 from common.specs import Arrays
 

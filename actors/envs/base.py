@@ -14,6 +14,11 @@ class Outcome(NamedTuple):
     shaped_reward: np.ndarray  # what trains best; it may be the same
     terminated: np.ndarray  # nothing more can be earned
     truncated: np.ndarray  # cut off by a time limit, so values still bootstrap
+    refused: np.ndarray | None = None  # its reward or an observation was not finite
+
+
+class Flags(np.ndarray):
+    """A measure that counts as 0, and not as unknown, in a batch of episodes that lacks it."""
 
 
 class Environment(Protocol):
@@ -29,4 +34,7 @@ class Environment(Protocol):
         """Apply actions [world, agent], by agent id, in the worlds marked active."""
 
     def measures(self) -> Arrays:
-        """Numbers [world] about each present episode, for an evaluation to average."""
+        """Numbers [world] about each present episode, for an evaluation to average.
+
+        NaN is unknown, and is left out of the mean.
+        """

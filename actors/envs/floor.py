@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from common.config import EnvConfig
+from common.env_config import EnvConfig
 from common.errors import InputError
 from common.maps import FloorMap, load_map
 

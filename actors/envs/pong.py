@@ -8,7 +8,7 @@ import numba
 import numpy as np
 
 from actors.envs.base import Outcome
-from common.config import EnvConfig
+from common.env_config import EnvConfig
 from common.specs import Arrays
 
 WIDTH, HEIGHT = 480, 280

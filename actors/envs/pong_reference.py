@@ -10,7 +10,7 @@ import pettingzoo
 
 from actors.envs import pong
 from actors.envs.base import Outcome
-from common.config import EnvConfig
+from common.env_config import EnvConfig
 from common.specs import Arrays
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from actors.envs.base import Outcome
 from actors.envs.chance import uniform
-from common.config import EnvConfig
+from common.env_config import EnvConfig
 from common.specs import Arrays
 
 STEP_SECONDS, SPEED_KEPT, ACCELERATION = 0.1, 0.75, 5.0

@@ -5,7 +5,7 @@ from mpe2 import simple_spread_v4
 
 from actors.envs.base import Outcome
 from actors.envs.spread import Spread, sensed
-from common.config import EnvConfig
+from common.env_config import EnvConfig
 from common.specs import Arrays
 
 

@@ -8,7 +8,7 @@ from actors.conventions.beliefs import Beliefs
 from actors.envs.spread import ACTIONS, DYNAMICS, LANDMARKS, POSITION, teammate_offsets
 from actors.observers.nearest_first import list_nearest_first, listed_size, listed_vectors
 from actors.observers.turning import true_actions, turn
-from common.config import EnvConfig
+from common.env_config import EnvConfig
 from common.specs import NOTHING, Arrays, ArraySpec, InputSpec
 
 _WAYPOINT_STEPS = 3

@@ -21,6 +21,10 @@ def build_task(
         from actors.tasks.pong import PongTask, ReferencePongTask
 
         return (ReferencePongTask if reference else PongTask)(config)
+    if config.env.name == "pettingzoo":
+        from actors.tasks.pettingzoo import PettingZooTask
+
+        return PettingZooTask(config, allow)  # which is its own reference
     if reference:
         raise InputError("--reference: coverage has no implementation but ours")
     from actors.tasks.coverage import CoverageTask

@@ -35,7 +35,8 @@ class PresentedTask(Task, Protocol):
     moves: tuple[str, ...]  # the actions' names
     baselines: tuple[str, ...]  # that stand beside a trained policy, the strongest first
     help_given: str  # what helps a network here that it did not learn, if anything
-    facts: Scores  # about the task itself, for --json
+    facts: Mapping[str, object]  # about the task itself, for --json
+    remarks: tuple[str, ...] = ()  # for whoever starts training on it
     usual_episodes: int = 100  # in an evaluation, unless the user gives a number
 
     def baseline(self, name: str, seed: int) -> Player: ...
@@ -46,7 +47,7 @@ class PresentedTask(Task, Protocol):
     def footnotes(self, rows: Mapping[str, Scores]) -> list[str]: ...
 
     def film(self, player: Player, seed: int) -> Film:
-        """The first episode of an evaluation with this seed."""
+        """The first episode of an evaluation with this seed. InputError if it cannot be drawn."""
 
 
 def check_baseline(name: str, known: Collection[str]) -> None:

@@ -29,7 +29,7 @@ class CoverageTask(PresentedTask):
         self._config = config
         self.floor = build_floor(config.env)
         self.help_given = "guided" if config.env.guide else ""
-        self.facts: Scores = {"unreachable_cells": self.floor.unreachable_cells}
+        self.facts = {"unreachable_cells": self.floor.unreachable_cells}
         cells = max(len(self.floor.walls), 64 * self.floor.robots)
         self.most_worlds = max(1, _MOST_CELLS_AT_ONCE // cells)
         self.quick_episodes = max(1, _CELLS_IN_A_QUICK_EVALUATION // len(self.floor.walls))

@@ -18,9 +18,10 @@ from actors.episodes import record
 from actors.observers.base import StateObserver
 from actors.observers.spread_views import RawViews, SortedViews
 from actors.tasks.base import PresentedTask, Scores, check_baseline, with_spread
-from common.config import Config, EnvConfig
+from common.config import Config
+from common.env_config import EnvConfig
 from common.errors import InputError
-from common.factories import call_factory, module_of
+from common.factories import Factory, module_of
 from common.policy_files import thaw
 
 # Every agent observes every other, and a plan holds every agent at every step.
@@ -47,7 +48,7 @@ def build_convention(config: EnvConfig, allow: Collection[str] = ()) -> Controll
         return _frozen_convention(config, allow)
     if not module_of(name):
         raise InputError(f"no convention named {name}")
-    convention = call_factory(name, allow, config)
+    convention = Factory(name, allow).given_settings(config)
     if not callable(getattr(convention, "act", None)):
         raise InputError(f"{name} must return an object with a method act(state, first)")
     checked, world = Checked(convention, name), Spread(config, 1)
@@ -79,7 +80,7 @@ class SpreadTask(PresentedTask):
             self.most_worlds = max(1, min(self.most_worlds, _MOST_PLANNING_AT_ONCE // planning))
         self.quick_episodes = max(1, min(self.most_worlds, _PAIRS_IN_A_QUICK_EVALUATION // pairs))
         self.moves = DYNAMICS[env.dynamics].moves
-        self.facts: Scores = {}
+        self.facts = {}
         self.help_given = f"{env.convention} priors" if env.has_priors else ""
         self.baselines: tuple[str, ...] = ("assignment", "random")
         if env.has_priors:

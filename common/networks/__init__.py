@@ -33,6 +33,8 @@ def build_network(config: Config, spec: InputSpec, weights: Arrays | None = None
             other = "team size or input layout"
             if config.env.name == "coverage":
                 other = "map size" if config.algo == "pcrl" else "team or map size"
+            elif spec.columns:
+                other = "team, observation or action space, state or encoder"
             raise InputError(f"this network was trained on another {other}")
         network.load_weights(weights)
-    return network
+    return network.eval()

@@ -54,6 +54,8 @@ class ExactLinear(nn.Linear):
     """Stays in float32 under autocast: Q values differ by less than bfloat16 can tell."""
 
     def forward(self, input: Tensor) -> Tensor:
+        if not torch.is_autocast_enabled(input.device.type):
+            return super().forward(input)
         with torch.autocast(input.device.type, enabled=False):
             return super().forward(input.float())
 
@@ -84,5 +86,6 @@ def best_legal(q: Tensor, mask: Tensor) -> Tensor:
 
 def consistent_argmax(q: Tensor, mask: Tensor, tolerance: float) -> Tensor:
     """The first legal action within `tolerance` of the best: learned values never tie exactly."""
-    good = mask & (q >= best_legal(q, mask).unsqueeze(-1) - tolerance)
+    # "Not worse" also holds for values that have overflowed, so the action is always legal.
+    good = mask & ~(q < best_legal(q, mask).unsqueeze(-1) - tolerance)
     return good.to(torch.uint8).argmax(-1)  # argmax returns the first of equal values

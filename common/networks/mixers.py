@@ -2,9 +2,10 @@
 
 from torch import Tensor, nn
 
-from common.config import Config
+from common.config import Config, NetworkConfig
 from common.networks.base import ExactLinear
-from common.networks.senses import as_float
+from common.networks.scaling import as_float
+from common.networks.user_senses import UserSenses, UserState
 from common.specs import InputSpec
 
 
@@ -65,10 +66,27 @@ class PublishedMonotonic(nn.Module):
         return _mix(q * alive, *(layer(state) for layer in layers))
 
 
+class Sensing(nn.Module):
+    """A mixer with first layers of its own, for a state that is not ready to read."""
+
+    def __init__(self, senses: nn.Module, mixer: nn.Module) -> None:
+        super().__init__()
+        self.senses, self.mixer = senses, mixer
+
+    def forward(self, q: Tensor, alive: Tensor, state: Tensor) -> Tensor:
+        return self.mixer(q, alive, self.senses(state))
+
+
+def _monotonic(config: NetworkConfig, agents: int, features: int) -> nn.Module:
+    if config.kind == "paper":
+        return PublishedMonotonic(agents, features // agents, config.mixer_width)
+    return Monotonic(features // agents, config.mixer_width)
+
+
 def build_mixer(config: Config, spec: InputSpec) -> nn.Module:
     if not config.mixes_by_state:
         return Independent() if config.algo == "iql" else Additive()
-    features = (spec.state.size or spec.observation.size) // spec.agents
-    if config.network.kind == "paper":
-        return PublishedMonotonic(spec.agents, features, config.network.mixer_width)
-    return Monotonic(features, config.network.mixer_width)
+    if spec.columns:
+        senses = UserState(spec) if spec.state.size else UserSenses(spec)
+        return Sensing(senses, _monotonic(config.network, spec.agents, senses.features))
+    return _monotonic(config.network, spec.agents, spec.state.size or spec.observation.size)

@@ -17,7 +17,7 @@ from common.networks.base import (
     best_legal,
     previous_actions,
 )
-from common.networks.senses import as_float
+from common.networks.scaling import as_float
 from common.specs import InputSpec
 
 

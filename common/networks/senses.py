@@ -4,14 +4,9 @@ import torch
 from torch import Tensor, nn
 
 from common.config import NetworkConfig
+from common.networks.scaling import as_float
+from common.networks.user_senses import UserSenses
 from common.specs import InputSpec, Screen
-
-
-def as_float(inputs: Tensor) -> Tensor:
-    """In the precision that the first layer will compute in, to save a second conversion."""
-    device = inputs.device.type
-    dtype = torch.get_autocast_dtype(device) if torch.is_autocast_enabled(device) else torch.float32
-    return inputs.to(dtype).mul_(1 / 256) if inputs.dtype == torch.uint8 else inputs.to(dtype)
 
 
 class Numbers(nn.Module):
@@ -34,6 +29,8 @@ class Unpack(nn.Module):
         self.register_buffer("table", bits.bfloat16(), persistent=False)
 
     def forward(self, packed: Tensor) -> Tensor:
+        if torch.compiler.is_exporting():  # ONNX has no complex numbers
+            return nn.functional.embedding(packed.long(), self.table.float()).flatten(-2)
         # Taken as one 16-byte number, a row of the table is looked up three times as fast.
         rows = self.table.view(torch.complex128).flatten()
         bits = rows.index_select(0, packed.flatten().int()).view(torch.bfloat16)
@@ -102,7 +99,11 @@ class Convolutions(nn.Module):
         return hidden.permute(0, 2, 3, 1).flatten(1)  # as it lies in memory
 
 
-def build_senses(spec: InputSpec, config: NetworkConfig) -> Numbers | Strips | Convolutions:
+def build_senses(
+    spec: InputSpec, config: NetworkConfig
+) -> Numbers | UserSenses | Strips | Convolutions:
+    if spec.columns:
+        return UserSenses(spec)
     if not spec.screen:
         return Numbers(spec)
     return Convolutions(spec.screen) if config.kind == "paper" else Strips(spec.screen)

@@ -1,0 +1,1 @@
+"""Puts a user's own environment behind the environment seam."""
