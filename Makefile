@@ -18,7 +18,7 @@ lint: .venv/installed-dev
 
 # MAPS: a folder with random-32-32-10.map. REVERB_PYTHON and VMAS_PYTHON: Pythons that have
 # dm-reverb and vmas.
-bench: .venv/installed
+bench: .venv/installed-bench
 	$(BIN)/python benchmarks/learning.py $(if $(MAPS),--maps "$(MAPS)")
 	$(BIN)/python benchmarks/pipeline.py
 	$(BIN)/python benchmarks/replay_speed.py $(if $(REVERB_PYTHON),--reverb-python "$(REVERB_PYTHON)")
@@ -27,6 +27,7 @@ bench: .venv/installed
 	$(BIN)/python benchmarks/pong.py
 	$(BIN)/python benchmarks/pong_kernel.py
 	$(BIN)/python benchmarks/updates.py
+	$(BIN)/python benchmarks/adapter.py
 
 docs: .venv/installed
 	$(BIN)/python docs/make_settings_page.py > docs/settings.md

@@ -78,7 +78,7 @@ class Policy:
         if "true_actions" in inputs:
             picked = np.take_along_axis(inputs["true_actions"], picked[..., None], -1)[..., 0]
         np.put_along_axis(actions, inputs["order"], picked, axis=1)
-        self._previous[:] = actions
+        self._previous[:] = np.where(inputs["alive"], actions, -1)  # its readers go by id
         rows = inputs | {"view": turns.views, "mask": turns.masks, "action": turns.actions}
         return Decision(actions, rows, torch.stack(turns.q, 1))
 

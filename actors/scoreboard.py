@@ -15,6 +15,11 @@ def network_label(config: Config, task: PresentedTask) -> str:
     return f"{config.algo} ({', '.join(filter(None, remarks))})"
 
 
+def return_name(columns: Mapping[str, str]) -> str:
+    """The heading that says what a task's return is: the team's, or a mean or sum over agents."""
+    return next(heading for heading in columns if "return" in heading)
+
+
 def print_scoreboard(console: Console, task: PresentedTask, rows: Mapping[str, Scores]) -> None:
     """All rows come from the same episodes."""
     first = next(iter(rows.values()))

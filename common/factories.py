@@ -45,6 +45,26 @@ def _check_name(name: str) -> str:
 FactoryName = Annotated[str, AfterValidator(_check_name)]
 
 
+def name_of(factory: Callable[..., Any]) -> str:
+    """The MODULE:FACTORY by which a run can find it again."""
+    module, name = getattr(factory, "__module__", ""), getattr(factory, "__name__", "")
+    if getattr(sys.modules.get(module), name, None) is factory:
+        return f"{module}:{name}"
+    # PettingZoo's and mpe2's are made by a wrapper, and named only where they are assigned.
+    places = [
+        f"{module}:{name}"
+        for module, loaded in list(sys.modules.items())
+        for name, value in list(getattr(loaded, "__dict__", {}).items())
+        if value is factory and module_of(f"{module}:{name}")
+    ]
+    if not places:
+        raise InputError(
+            f"{factory!r:.80} has no name in any module; define it at the top level, and give its "
+            "arguments as env.kwargs"
+        )
+    return min(places, key=lambda place: (place.startswith("__"), len(place)))
+
+
 def is_main(module: str) -> bool:
     """Whether it is the running script or notebook, which no other process can import."""
     main = sys.modules["__main__"]

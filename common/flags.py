@@ -1,7 +1,7 @@
 """Command lines made from typed settings: one flag, with its help, for every field."""
 
 import argparse
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any, Literal, NoReturn, get_args, get_origin
 
 from common.errors import InputError, near_match
@@ -28,10 +28,17 @@ class CommandLine(argparse.ArgumentParser):
         raise InputError(message)
 
     def add_settings(
-        self, title: str, model: type[Settings], prefix: str = "", defaults: bool = True
+        self,
+        title: str,
+        model: type[Settings],
+        prefix: str = "",
+        defaults: bool = True,
+        without: Collection[str] = (),
     ) -> None:
         group = self.add_argument_group(title)
         for key, field in leaf_fields(model, prefix):
+            if key in without:
+                continue
             flag = "--" + key.replace("_", "-")
             self._flags.append(flag)
             text = str(field.description)

@@ -4,7 +4,7 @@ import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
-from wsgiref.simple_server import WSGIRequestHandler, make_server
+from wsgiref.simple_server import WSGIRequestHandler, WSGIServer, make_server
 
 from prometheus_client import CollectorRegistry, ProcessCollector, make_wsgi_app
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
@@ -47,6 +47,7 @@ class Metrics:
         ProcessCollector(registry=self._registry)
         self.refusals = Refusals()
         self.add("refused_messages_total", "Messages refused.", lambda: self.refusals.count)
+        self._server: WSGIServer | None = None
         self.beat()
 
     def add(self, name: str, help_text: str, read: Callable[[], float | None]) -> None:
@@ -72,6 +73,13 @@ class Metrics:
         except OSError as error:
             raise InputError(f"cannot serve metrics on {host}:{port}: {error.strerror}") from None
         threading.Thread(target=server.serve_forever, daemon=True).start()
+        self._server = server
+
+    def close(self) -> None:
+        """Frees the port for the next run in this process."""
+        if self._server:
+            self._server.shutdown()
+            self._server.server_close()
 
     def _respond(self, request: dict[str, Any], start: Callable[..., Any]) -> Iterable[bytes]:
         if request["PATH_INFO"] == "/metrics":

@@ -17,6 +17,7 @@ from typing import NoReturn
 from common.errors import RunError
 
 STARTED = time.monotonic()
+SIGINT_STATUS = 128 + signal.SIGINT
 
 # Set in a launcher's children, to the folder that holds their sockets.
 LAUNCHER_FOLDER = "PCRL_LAUNCHER_FOLDER"
@@ -34,23 +35,33 @@ class _CurrentStderr(logging.Handler):
             print(self.format(record), file=sys.stderr, flush=True)
 
 
-def run_command(name: str, command: Callable[[list[str]], int]) -> NoReturn:
-    """Run a command on this process's arguments, and exit with its status."""
-    handler = _CurrentStderr()
+@contextlib.contextmanager
+def logging_to_stderr(name: str, level: int) -> Iterator[None]:
+    handler, before = _CurrentStderr(), (log.level, log.propagate)
     handler.setFormatter(logging.Formatter(f"{name}: %(message)s"))
     log.addHandler(handler)
-    log.setLevel(logging.INFO)
+    log.setLevel(level)
     log.propagate = False
-    if folder := os.environ.pop(LAUNCHER_FOLDER, None):
-        log.setLevel(logging.WARNING)
-        threading.Thread(target=_exit_with_launcher, args=[folder], daemon=True).start()
     try:
-        status = command(sys.argv[1:])
-    except (RunError, OSError) as error:
-        log.error("error: %s", " ".join(str(error).splitlines()))
-        status = error.status if isinstance(error, RunError) else 1
-    except KeyboardInterrupt:
-        status = 128 + signal.SIGINT
+        yield
+    finally:
+        log.removeHandler(handler)
+        log.setLevel(before[0])
+        log.propagate = before[1]
+
+
+def run_command(name: str, command: Callable[[list[str]], int]) -> NoReturn:
+    """Run a command on this process's arguments, and exit with its status."""
+    if folder := os.environ.pop(LAUNCHER_FOLDER, None):
+        threading.Thread(target=_exit_with_launcher, args=[folder], daemon=True).start()
+    with logging_to_stderr(name, logging.WARNING if folder else logging.INFO):
+        try:
+            status = command(sys.argv[1:])
+        except (RunError, OSError) as error:
+            log.error("error: %s", " ".join(str(error).splitlines()))
+            status = error.status if isinstance(error, RunError) else 1
+        except KeyboardInterrupt:
+            status = SIGINT_STATUS
     sys.exit(status)
 
 
@@ -76,7 +87,9 @@ def deferred_signals() -> Iterator[Stop]:
     def note(number: int, _frame: object) -> None:
         stop.status = stop.status or 128 + number
 
-    before = {number: signal.signal(number, note) for number in (signal.SIGINT, signal.SIGTERM)}
+    gets_signals = threading.current_thread() is threading.main_thread()
+    numbers = (signal.SIGINT, signal.SIGTERM) if gets_signals else ()
+    before = {number: signal.signal(number, note) for number in numbers}
     try:
         yield stop
     finally:

@@ -1,7 +1,7 @@
 """What the learner's loop needs of actors and replay, and those two in its own process."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from typing import NamedTuple, Protocol
@@ -12,7 +12,7 @@ from actors.actor import Actor
 from actors.tasks.base import Scores
 from common.specs import Arrays
 from learner.replay_plan import ReplayPlan
-from replay.plan import KEYS
+from replay.plan import KEYS, STARTS
 from replay.table import Table
 
 
@@ -64,8 +64,12 @@ class Crew(Protocol):
 class SerialCrew:
     """Collects only when the rate limiter asks for it, so no clock decides anything."""
 
-    def __init__(self, actor: Actor, plan: ReplayPlan, memory: int) -> None:
-        self._actor = actor
+    def __init__(
+        self, actor: Actor, plan: ReplayPlan, memory: int, pauses: Sequence[int] = ()
+    ) -> None:
+        """No insert goes past one of the `pauses`, which count the steps of this start."""
+        self._actor, self._pauses = actor, pauses
+        self._held_back: Arrays | None = None
         self._table = Table(plan.table, memory)
         self._request_samples = plan.request_samples
         self._told: dict[str, float] = {}
@@ -88,8 +92,17 @@ class SerialCrew:
         if self._weights:
             self._actor.load(self._weights.arrays, self._weights.epsilon)
             self._weights = None
-        self._table.insert(*self._actor.collector.collect())
+        self._insert()
         return None
+
+    def _insert(self) -> None:
+        held_back, inserted = self._held_back, self._table.limiter.inserted
+        chunks, tallies = (held_back, Counter()) if held_back else self._actor.collector.collect()
+        room = min((pause - inserted for pause in self._pauses if pause > inserted), default=np.inf)
+        starts = chunks[STARTS]
+        later = starts & (starts.cumsum().reshape(starts.shape) > room)
+        self._table.insert(chunks | {STARTS: starts & ~later}, tallies)
+        self._held_back = chunks | {STARTS: later} if later.any() else None
 
     def attend(self) -> None:
         """No one waits in a serial run."""

@@ -22,7 +22,7 @@ def _status(share: float, counters: Counters, latest: Mapping[str, float]) -> li
     formats = {
         "env_steps_per_second": "{:,.0f} steps/s",
         "loss": "loss {:.3g}",
-        "eval_return": "validation: return {:.1f}",
+        "eval_return": "validation: return {:.4g}",
         "eval_steps": "in {:.1f} steps",
     }
     return [work, "  ".join(formats[key].format(latest[key]) for key in formats if key in latest)]
@@ -33,7 +33,7 @@ def progress_display(
     counters: Counters, latest: Mapping[str, float]
 ) -> Iterator[Callable[[float], None]]:
     """Yields a function to call with the share of the budget that is used."""
-    console = Console(stderr=True)
+    console = Console(stderr=True, force_jupyter=False)
     if not console.is_terminal:
         lines = Every(share=0.1, seconds=60)
 

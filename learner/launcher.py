@@ -6,8 +6,9 @@ import socket
 import subprocess
 import sys
 import tempfile
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 from common.addresses import DEFAULT_LEARNER, MAX_IPC_PATH_BYTES, host_of
 from common.errors import InputError, RunError
@@ -16,6 +17,30 @@ from learner.options import TrainOptions
 
 # A child that ends this often, while the run gains no step, is failing and not unlucky.
 _MOST_ENDS = 4
+_NO_GPU = {"CUDA_VISIBLE_DEVICES": ""}
+
+
+def start_child(
+    arguments: list[str], environment: Mapping[str, str], **more: Any
+) -> subprocess.Popen:
+    # -P: a common.py in the user's folder must not stand in for ours. A session of its
+    # own: Ctrl-C reaches the parent alone. stdin: it closes when the parent dies.
+    command = [sys.executable, "-P", "-m", *arguments]
+    return subprocess.Popen(
+        command, stdin=subprocess.PIPE, env=environment, start_new_session=True, **more
+    )
+
+
+def child_environment(folder: str) -> dict[str, str]:
+    """For a child on one core, which finds every module that this process would. It ends with
+    this process, and then removes `folder`."""
+    paths = [str(Path(__file__).parents[1]), *map(os.path.abspath, sys.path)]
+    return os.environ | {
+        LAUNCHER_FOLDER: folder,
+        "PYTHONPATH": os.pathsep.join(dict.fromkeys(paths)),
+        "OMP_NUM_THREADS": "1",
+        "OPENBLAS_NUM_THREADS": "1",
+    }
 
 
 class _Child:
@@ -25,21 +50,14 @@ class _Child:
         self._start()
 
     def _start(self) -> None:
-        # -P: a common.py in the user's folder must not stand in for ours. A session of its
-        # own: Ctrl-C reaches the learner alone. stdin: it closes when the learner dies.
-        self._process = subprocess.Popen(
-            [sys.executable, "-P", "-m", *self._arguments],
-            stdin=subprocess.PIPE,
-            env=self._environment,
-            start_new_session=True,
-        )
+        self._process = start_child(self._arguments, self._environment)
 
     def supervise(self) -> None:
         status = self._process.poll()
         if status is None:
             return
         if status == InputError.status:
-            raise InputError(f"the {self._name} refused its settings")
+            raise InputError(f"the {self._name} refused its settings or its environment")
         self.ends += 1
         if self.ends == _MOST_ENDS:
             raise RunError(f"the {self._name} keeps ending, last with status {status}")
@@ -97,15 +115,7 @@ class Launcher:
             if port > 65535 or self.learner.endswith(f":{port}"):
                 raise InputError(f"--metrics-port: the {name} cannot take the next port, {port}")
             arguments += ["--metrics-host", self._options.metrics_host, "--metrics-port", str(port)]
-        paths = [str(Path(__file__).parents[1]), os.environ.get("PYTHONPATH")]
-        environment = os.environ | {
-            LAUNCHER_FOLDER: self._folder,
-            "PYTHONPATH": os.pathsep.join(filter(None, paths)),
-            "CUDA_VISIBLE_DEVICES": "",
-            "OMP_NUM_THREADS": "1",
-            "OPENBLAS_NUM_THREADS": "1",
-        }
-        self._children.append(_Child(name, arguments, environment))
+        self._children.append(_Child(name, arguments, child_environment(self._folder) | _NO_GPU))
 
     @property
     def starts_all(self) -> bool:

@@ -21,6 +21,7 @@ from learner.journal import Journal
 from learner.progress import Counters, Every, epsilon, learning_rate
 from learner.readings import Readings
 from learner.run_folder import RunFolder
+from learner.snapshots import Snapshots
 from learner.trainer import Trainer
 from replay.plan import PROBABILITIES
 
@@ -46,12 +47,13 @@ class Learner:
         counters: Counters,
         readings: Readings,
         metrics: Metrics,
+        snapshots: Snapshots,
         started: float,
     ) -> None:
-        """`started` is when this process began, on the monotonic clock."""
+        """`started` is when this start began, on the monotonic clock."""
         self._folder, self._config = folder, folder.config
         self._trainer, self._counters, self._readings = trainer, counters, readings
-        self._metrics = metrics
+        self._metrics, self._snapshots = metrics, snapshots
         self._clock_zero = started - counters.seconds
         kept_bytes = folder.latest.state["journal_bytes"] if folder.latest else 0
         self._journal = Journal(folder.path, kept_bytes, counters.env_steps)
@@ -74,6 +76,7 @@ class Learner:
         if not self._folder.latest:
             self._save()
         crew.publish(self.weights())
+        self._keep_snapshot(crew)
         share, trained = 0.0, False
         try:
             while not stop.status and not (share >= 1 and trained):
@@ -82,6 +85,7 @@ class Learner:
                 if samples is not None:
                     self._learn(crew, samples)
                 share = self._count(crew)
+                self._keep_snapshot(crew)
                 show(share)
                 if trained:
                     running = time.monotonic() - began
@@ -103,6 +107,10 @@ class Learner:
             if trained:  # a start that only waited takes nothing from the budget
                 self._save()
 
+    def _keep_snapshot(self, crew: Crew) -> None:
+        if self._snapshots.is_due(crew.debt()):
+            self._snapshots.save(self.weights().arrays)
+
     def _fetch(self, crew: Crew) -> _Uploaded | None:
         began = time.monotonic()
         samples = crew.take_samples()
@@ -122,7 +130,8 @@ class Learner:
             counters.updates += 1
             crew.attend()
         # All that follows reads results, and so waits for a GPU.
-        self._prefetched = self._fetch(crew) if self._trainer.runs_ahead else None
+        may_prefetch = self._trainer.runs_ahead and not self._snapshots.due_at
+        self._prefetched = self._fetch(crew) if may_prefetch else None
         losses, errors = zip(*results, strict=True)
         if config.replay.priority_exponent:
             samples.set_priorities(torch.cat(errors).abs().cpu().numpy())

@@ -1,13 +1,15 @@
 """Where and on what a run executes. Unlike its config, these may differ at every start."""
 
 from pathlib import Path
-from typing import Self
+from typing import Annotated, Self
 
 from pydantic import Field, model_validator
 
 from common.addresses import DEFAULT_LEARNER, Address
 from common.factories import ALLOW_HELP, Modules
 from common.metrics_options import MetricsOptions
+
+Device = Annotated[str, Field(pattern=r"^(auto|cpu|cuda(:[0-9])?)$")]
 
 
 class TrainOptions(MetricsOptions):
@@ -24,9 +26,15 @@ class TrainOptions(MetricsOptions):
     serial: bool = Field(
         False, description="Act, replay and learn in one process; the default on one core."
     )
-    device: str = Field(
+    snapshots: int = Field(
+        0,
+        ge=0,
+        le=1000,
+        description="Also keep the untrained network, and the network at this many evenly spaced "
+        "steps. The run is serial, and ends exactly at --max-steps.",
+    )
+    device: Device = Field(
         "auto",
-        pattern=r"^(auto|cpu|cuda(:[0-9])?)$",
         description="auto, cpu, cuda or cuda:N. auto takes CUDA when it is there.",
     )
     eager: bool = Field(
@@ -48,8 +56,9 @@ class TrainOptions(MetricsOptions):
 
     @model_validator(mode="after")
     def _check_together(self) -> Self:
-        if self.serial and self.asks_for_processes:
-            raise ValueError("--serial is one process, so it takes no --actors, --bind or --replay")
+        if (self.serial or self.snapshots) and self.asks_for_processes:
+            flag = "--serial" if self.serial else "--snapshots"
+            raise ValueError(f"{flag} is one process, so it takes no --actors, --bind or --replay")
         if self.actors == 0 and not (self.bind or self.replay):
             raise ValueError("--actors 0 needs --bind, so that other actors can join")
         return self

@@ -25,6 +25,7 @@ from common.process import log
 from common.schema import flatten
 
 CONFIG_FILE, METRICS_FILE, ANIMATION_FILE = "config.toml", "metrics.jsonl", "episode.gif"
+SUMMARY_FILE = "summary.json"
 
 # Changing one of these would make it another run.
 _FIXED = ("algo", "seed", "env.", "network.")

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from common.config import Config
-from common.networks import build_network
+from common.networks import build_network, load_checked
 from common.networks.base import Tensors
 from common.networks.paper import PaperNetwork
 from common.specs import Arrays, InputSpec
@@ -80,7 +80,7 @@ class Trainer:
         return networks | {"optimizer": self._optimizer.save(), "rewards": self._scales.save()}
 
     def restore(self, parts: dict[str, Arrays]) -> None:
-        self.network.load_weights(parts["network"])
+        load_checked(self.network, self._config, parts["network"])
         self._scales.restore(parts.get("rewards", {}))
         self._target.load_weights(parts["target"])
         self._optimizer.restore(parts.get("optimizer", {}))

@@ -8,7 +8,7 @@ from actors.actor import Actor, validation
 from actors.tasks.base import Task
 from common.joint_size import check_training_fits
 from common.metrics import Metrics
-from common.process import STARTED, Stop, log
+from common.process import Stop, log
 from common.specs import Arrays
 from learner.crew import Crew, SerialCrew, Validation
 from learner.devices import choose_device
@@ -21,6 +21,7 @@ from learner.readings import Readings
 from learner.remote_crew import RemoteCrew
 from learner.replay_plan import plan_replay
 from learner.run_folder import RunFolder
+from learner.snapshots import Snapshots
 from learner.trainer import Trainer
 from replay.table import chunks_within
 
@@ -33,6 +34,7 @@ def run_training(
     peers: Launcher | None,
     threads: int,
     stop: Stop,
+    started: float,
 ) -> Arrays:
     """Train until the budget is spent or `stop` is set, in this process alone if there are no
     `peers`. Returns the weights that it saved last."""
@@ -50,9 +52,12 @@ def run_training(
         chunks_within(plan.table, config.replay.memory)
     metrics = Metrics("learner")
     readings = Readings(counters, plan.table.warm_up, metrics)
-    metrics.serve(options)
+    snapshots = Snapshots(folder.path, config, options.snapshots, counters)
+    pauses = [steps - counters.env_steps for steps in snapshots.due_at]
 
     with contextlib.ExitStack() as records:
+        metrics.serve(options)
+        records.callback(metrics.close)
         with contextlib.ExitStack() as training:
             crew: Crew
             if peers:
@@ -60,9 +65,9 @@ def run_training(
                 training.callback(remote.close)
             else:
                 actor = Actor(config, task, key=counters.env_steps)
-                crew = SerialCrew(actor, plan, config.replay.memory)
+                crew = SerialCrew(actor, plan, config.replay.memory, pauses)
             folder.write_config()
-            learner = Learner(folder, trainer, counters, readings, metrics, STARTED)
+            learner = Learner(folder, trainer, counters, readings, metrics, snapshots, started)
             records.callback(learner.close)
             log.info(
                 "%s %s: %s parameters on %s, %s",

@@ -1,54 +1,123 @@
-"""A trained run as a policy for a PettingZoo environment."""
+"""Training and playing from Python."""
 
+import logging
 import os
-from collections.abc import Collection, Mapping
+import time
+from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
+import torch
 from numpy.typing import ArrayLike
 
 from actors.evaluation import trained_player
 from actors.tasks import build_task
 from common.config import Config
 from common.errors import InputError
+from common.factories import being_imported, name_of
+from common.flags import take
 from common.policy_files import load_trained
+from common.process import SIGINT_STATUS, log, logging_to_stderr
+from common.schema import flatten, validate
 from common.specs import Arrays
-from pcrl.readers import READERS
+from learner.options import TrainOptions
+from learner.start import start_run
+from pcrl.readers import build_reader
+
+StrPath = str | os.PathLike[str]
 
 
 class TrainedPolicy:
     """Plays one episode at a time, greedily, on the inputs that it was trained with."""
 
-    def __init__(self, config: Config, weights: Arrays, allow: Collection[str]) -> None:
-        self.config = config
-        self._policy = trained_player(config, build_task(config, allow), weights)(1)
-        self._reader = READERS[config.env.name](config.env)
+    def __init__(self, run: Path, config: Config, weights: Arrays, allow: Collection[str]) -> None:
+        self.run, self.config = run, config
+        self.features: Arrays = {}
+        """What the observer made of the last step, agent by agent in priority order."""
+        task = build_task(config, allow)
+        self._policy = trained_player(config, task, weights)(1)
+        self._reader = build_reader(config.env, task)
 
     def reset(self, state: ArrayLike | None = None) -> None:
         """Begin an episode. `state` is `env.state()`: the public announcement that priors need."""
         self._reader.reset(state)
 
-    def act(self, observations: Mapping[str, ArrayLike]) -> dict[str, int]:
-        """Every agent's action. Call it once for each step."""
+    def act(
+        self,
+        observations: Mapping[Any, Any],
+        infos: Mapping[Any, Any] | None = None,
+        agents: Iterable[Any] | None = None,
+    ) -> dict[Any, Any]:
+        """Every agent's action. Call it once for each step.
+
+        Give `infos` where they hold action masks. Give `env.agents` as `agents` where some leave
+        before the others, since the observations still list one that has just left.
+        """
+        if agents is not None:
+            observations = {name: observations[name] for name in agents if name in observations}
         if not observations:
             return {}
-        names = self._reader.names
-        if set(observations) != set(names):
-            raise InputError(f"this policy needs observations of {names[0]} to {names[-1]}")
-        raw, first = self._reader.read([observations[name] for name in names])
-        actions = self._policy.act(raw, np.array([first]))
-        return dict(zip(names, actions[0].tolist(), strict=True))
+        raw, first = self._reader.read(observations, infos)
+        actions, rows, _ = self._policy.decide(raw, np.array([first]))
+        self.features = {name: array[0] for name, array in rows.items()}
+        return self._reader.named(actions[0].tolist())
+
+
+def _modules(allow: str | Collection[str]) -> tuple[str, ...]:
+    return (allow,) if isinstance(allow, str) else tuple(allow)
 
 
 def load(
-    run: str | os.PathLike[str],
-    checkpoint: Literal["latest", "best"] = "latest",
-    allow: Collection[str] = (),
+    run: StrPath, checkpoint: Literal["latest", "best"] = "latest", allow: Collection[str] = ()
 ) -> TrainedPolicy:
     """Open a run folder. `allow` lists the modules of yours that the run may import."""
-    stored = load_trained(Path(run).expanduser(), checkpoint)
-    if (name := stored.config.env.name) not in READERS:
-        raise InputError(f"{run} is a {name} run, and load plays only {' and '.join(READERS)}")
-    modules = [allow] if isinstance(allow, str) else allow
-    return TrainedPolicy(stored.config, stored.parts["network"], modules)
+    path = Path(run).expanduser()
+    stored = load_trained(path, checkpoint)
+    return TrainedPolicy(path, stored.config, stored.parts["network"], _modules(allow))
+
+
+def _as_setting(value: Any) -> Any:
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    return name_of(value) if callable(value) else value
+
+
+def train(
+    preset: StrPath | None = None,
+    *,
+    out: StrPath | None = None,
+    algo: Literal["pcrl", "dqn", "qmix", "qmix-ep", "vdn", "iql"] | None = None,
+    seed: int | None = None,
+    max_seconds: float | None = None,
+    max_steps: int | None = None,
+    env: Mapping[str, Any] | None = None,
+    allow: Collection[str] = (),
+    **settings: Any,
+) -> TrainedPolicy:
+    """Train as `pcrl train` does, on a preset or TOML file, and return the final policy.
+
+    Every flag is a keyword, and every table of the config a dict: `serial=True`,
+    `learning={"gamma": 0.99}`. A factory may be the function or class itself.
+    An interrupt saves the run, and is then raised.
+    """
+    if being_imported:
+        raise InputError(
+            f"importing {being_imported[-1]} starts training; put that call under "
+            'if __name__ == "__main__", or move the environment to a module of its own'
+        )
+    started = time.monotonic()
+    named = {"algo": algo, "seed": seed, "max_seconds": max_seconds, "max_steps": max_steps}
+    named |= {"env": env, "out": out and Path(out).expanduser(), "allow": _modules(allow)}  # type: ignore[dict-item]
+    given = flatten({key: value for key, value in named.items() if value is not None} | settings)
+    changes = {key: _as_setting(value) for key, value in given.items()}
+    options = validate(TrainOptions, take(changes, TrainOptions))
+    threads = torch.get_num_threads()
+    try:
+        with logging_to_stderr("pcrl", log.level or logging.INFO), torch.enable_grad():
+            ended = start_run(os.fspath(preset) if preset else None, options, changes, started)
+    finally:
+        torch.set_num_threads(threads)
+    if ended.status:
+        raise KeyboardInterrupt if ended.status == SIGINT_STATUS else SystemExit(ended.status)
+    return load(ended.path, allow=ended.allow)

@@ -10,6 +10,10 @@ from common.process import run_command
 _COMMANDS = {
     "train": ("learner.command", "train", "train a team; the same as python -m learner"),
     "eval": ("pcrl.evaluate", "evaluate", "score a run or a baseline, and animate it"),
+    "check-env": ("pcrl.check_env", "check_env", "try your environment, and report on it"),
+    "export": ("pcrl.exporting.command", "export", "write a run's policy as an ONNX model"),
+    "compare": ("pcrl.comparing.command", "compare", "train algorithms on equal terms, over seeds"),
+    "report": ("pcrl.reporting.command", "report", "write one HTML page about some runs"),
     "presets": ("pcrl.presets", "presets", "list the presets, or print one as TOML"),
 }
 
@@ -19,7 +23,7 @@ def _dispatch(arguments: list[str]) -> int:
     if name in ("-h", "--help"):
         print("usage: pcrl COMMAND [--help] ...\n\nCooperative multi-agent RL.\n")
         for command, (*_, purpose) in _COMMANDS.items():
-            print(f"  {command:9}{purpose}")
+            print(f"  {command:11}{purpose}")
         return 0
     if name == "--version":
         print("pcrl", __version__)

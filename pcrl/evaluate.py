@@ -12,6 +12,7 @@ from common.errors import InputError
 from common.factories import ALLOW_HELP, Modules
 from common.flags import CommandLine, take
 from common.schema import Settings, validate
+from pcrl.outputs import prepare_output
 
 
 class EvalOptions(Settings):
@@ -103,7 +104,7 @@ def evaluate(arguments: list[str], program: str) -> int:
 
 def _check_same_inputs(trained: EnvConfig, asked: EnvConfig) -> None:
     """Refuse changes under which a network's inputs or actions would mean something else."""
-    for key in ("name", "dynamics", "layout", "own_prior", "pixels", "frames"):
+    for key in ("name", "dynamics", "layout", "own_prior", "pixels", "frames", "picture_side"):
         if (then := getattr(trained, key)) != getattr(asked, key):
             raise InputError(f"this network was trained with env.{key} {then}, and needs it")
     if trained.has_priors != asked.has_priors:
@@ -118,9 +119,4 @@ def _check(source: str, options: EvalOptions) -> None:
     if options.trace and options.baseline not in (None, "untrained"):
         raise InputError(f"--trace needs a network, and {options.baseline} has none")
     if options.video:
-        if options.video.suffix.lower() != ".gif" or options.video.is_dir():
-            raise InputError(f"--video {options.video}: should name a .gif file")
-        try:
-            options.video.parent.mkdir(parents=True, exist_ok=True)
-        except OSError as error:
-            raise InputError(f"--video {options.video}: {error.strerror}") from None
+        prepare_output("--video", options.video, ".gif")

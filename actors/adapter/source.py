@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Collection
+from itertools import islice
 
 import numpy as np
 
@@ -54,9 +55,7 @@ class Source:
         worlds = self.worlds(len(TRIAL_SEEDS), with_state=True)
         worlds.reset(np.arange(len(TRIAL_SEEDS)), TRIAL_SEEDS)
         is_joined = [isinstance(worlds, ParallelWorlds) and self._try_state(worlds)]
-        for _ in zip(
-            range(_TRIAL_STEPS), play(worlds, RandomLegalActions(0), TRIAL_SEEDS), strict=False
-        ):
+        for _ in islice(play(worlds, RandomLegalActions(0), TRIAL_SEEDS), _TRIAL_STEPS):
             if isinstance(worlds, ParallelWorlds) and self.state_size and worlds.envs[0].agents:
                 is_joined.append(self._try_state(worlds))
         self.state_is_joined, self.mask_sources = all(is_joined), worlds.rows.mask_sources

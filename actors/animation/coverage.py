@@ -49,7 +49,7 @@ class CoverageFilm:
         scale = math.ceil(scale) if scale > 1 else scale
         height, width = (math.ceil(side * scale) for side in self.floor.shape)
         radius, robot_colours = max(2, 0.36 * scale), agent_colours(self.floor.robots).tolist()
-        for caption, colours, places in self._grids(max(1, min(8, 120 // self.steps))):
+        for caption, colours, places in self._grids(max(1, min(8, 120 // max(1, self.steps)))):
             frame = Image.new("RGB", (max(width, 300), height + CAPTION_HEIGHT), "white")
             frame.paste(Image.fromarray(colours).resize((width, height), Image.Resampling.NEAREST))
             draw = ImageDraw.Draw(frame)

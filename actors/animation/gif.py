@@ -33,11 +33,15 @@ def agent_colours(agents: int) -> np.ndarray:
     return (255 * np.array(colours)).astype(np.uint8)
 
 
-def write_gif(film: Film, path: Path) -> None:
+def gif_of(film: Film) -> bytes:
     frames = [frame.quantize(method=Image.Quantize.FASTOCTREE) for frame in film.frames()]
     durations = [700] + [80] * (len(frames) - 2) + [1500]
     content = io.BytesIO()
     frames[0].save(
         content, "GIF", save_all=True, append_images=frames[1:], duration=durations, loop=0
     )
-    write_atomically(path, content.getvalue())
+    return content.getvalue()
+
+
+def write_gif(film: Film, path: Path) -> None:
+    write_atomically(path, gif_of(film))

@@ -63,6 +63,10 @@ def landmarks_as_seen(observations: np.ndarray) -> np.ndarray:
     return offsets.reshape(*observations.shape[:-1], -1, 2) + own
 
 
+def agent_names(config: EnvConfig) -> list[str]:
+    return [f"agent_{number}" for number in range(config.agents)]
+
+
 def teammate_ids(agents: int) -> np.ndarray:
     """[agent, teammate], in the order in which an observation lists them."""
     return np.nonzero(~np.eye(agents, dtype=bool))[1].reshape(agents, agents - 1)

@@ -12,19 +12,19 @@ import numpy as np
 
 from actors.envs.spread import LANDMARKS, POSITION, VELOCITY
 
-_MOST_LISTED = 6  # landmarks; and agents, with oneself
+MOST_LISTED = 6  # landmarks; and agents, with oneself
 _PER_LANDMARK, _PER_TEAMMATE = 4, 6
-_FAR = 2.0  # how far from a landmark the teammates count as, at most
+FAR = 2.0  # how far from a landmark the teammates count as, at most
 
 
 def listed_size(agents: int) -> int:
-    listed = min(agents, _MOST_LISTED)
+    listed = min(agents, MOST_LISTED)
     return LANDMARKS + _PER_LANDMARK * listed + _PER_TEAMMATE * (listed - 1)
 
 
 def listed_vectors(agents: int) -> np.ndarray:
     """The slots at which an (x, y) pair begins."""
-    teammates_begin = LANDMARKS + _PER_LANDMARK * min(agents, _MOST_LISTED)
+    teammates_begin = LANDMARKS + _PER_LANDMARK * min(agents, MOST_LISTED)
     landmarks = np.arange(LANDMARKS, teammates_begin, _PER_LANDMARK)
     teammates = np.arange(teammates_begin, listed_size(agents), _PER_TEAMMATE)
     return np.concatenate([[VELOCITY, POSITION], landmarks, teammates, teammates + 2])
@@ -64,10 +64,10 @@ def _list_landmarks(
     for landmark in range(landmarks):
         slot = LANDMARKS + 2 * landmark
         distances[landmark] = _length(observation[slot], observation[slot + 1])
-    for place in range(min(landmarks, _MOST_LISTED)):
+    for place in range(min(landmarks, MOST_LISTED)):
         landmark, distance = _take_nearest(distances, landmarks)
         x, y = observation[LANDMARKS + 2 * landmark], observation[LANDMARKS + 2 * landmark + 1]
-        rival = _FAR
+        rival = FAR
         for mate in range(landmarks - 1):
             if teammates[mate, 0] or teammates[mate, 1]:
                 rival = min(rival, _length(teammates[mate, 0] - x, teammates[mate, 1] - y))
@@ -86,7 +86,7 @@ def _list_teammates(
     agents = len(distances)
     for mate in range(agents - 1):
         distances[mate] = _length(teammates[mate, 0], teammates[mate, 1]) or math.inf
-    listed = min(agents, _MOST_LISTED)
+    listed = min(agents, MOST_LISTED)
     for place in range(listed - 1):
         mate, distance = _take_nearest(distances, agents - 1)
         if distance < math.inf:

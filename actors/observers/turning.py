@@ -39,3 +39,13 @@ def true_actions(thrusts: np.ndarray) -> np.ndarray:
     """[frame, action]: the environment's action that looks like each one in that frame."""
     looks = [[_in_frame.py_func(x, y, frame) for x, y in thrusts] for frame in range(8)]
     return np.array([[look.index(tuple(thrust)) for thrust in thrusts] for look in looks])
+
+
+def frame_matrices(size: int, vectors: np.ndarray) -> np.ndarray:
+    """[frame, slot, slot]: features times a frame's matrix are what `turn` makes of them."""
+    matrices = np.tile(np.eye(size), (8, 1, 1))
+    for frame, matrix in enumerate(matrices):
+        for slot in vectors:
+            axes = [_in_frame.py_func(x, y, frame) for x, y in np.eye(2)]
+            matrix[slot : slot + 2, slot : slot + 2] = axes
+    return matrices

@@ -28,13 +28,17 @@ def build_network(config: Config, spec: InputSpec, weights: Arrays | None = None
         torch.default_generator.manual_seed(config.seed)
         network = _new_network(config, spec)
     if weights is not None:
-        shapes = {name: value.shape for name, value in network.state_dict().items()}
-        if shapes != {name: value.shape for name, value in weights.items()}:
-            other = "team size or input layout"
-            if config.env.name == "coverage":
-                other = "map size" if config.algo == "pcrl" else "team or map size"
-            elif spec.columns:
-                other = "team, observation or action space, state or encoder"
-            raise InputError(f"this network was trained on another {other}")
-        network.load_weights(weights)
+        load_checked(network, config, weights)
     return network.eval()
+
+
+def load_checked(network: TeamNetwork, config: Config, weights: Arrays) -> None:
+    shapes = {name: value.shape for name, value in network.state_dict().items()}
+    if shapes != {name: value.shape for name, value in weights.items()}:
+        other = "team size or input layout"
+        if config.env.name == "coverage":
+            other = "map size" if config.algo == "pcrl" else "team or map size"
+        elif config.env.name == "pettingzoo":
+            other = "team, observation or action space, state or encoder"
+        raise InputError(f"this network was trained on another {other}")
+    network.load_weights(weights)

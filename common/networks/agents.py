@@ -49,7 +49,8 @@ class AgentNetwork(TeamNetwork):
     def along(self, window: Tensors, burn_in: int) -> Callable[[Tensor], Tensor]:
         """Gives Q [batch, k, agent, action] at any rows [batch, k] of a window.
 
-        A GRU starts from the window's stored state, and again from zero with each episode.
+        A GRU starts from the window's stored state, and again from zero with each episode,
+        and when its agent joins.
         """
         if not self.gru:
             return lambda rows: self._values(self._encode(lambda name: rows_at(window[name], rows)))
@@ -59,13 +60,15 @@ class AgentNetwork(TeamNetwork):
                 state = state.detach()
             state = self._recur(features, state * ~window["first"][:, time, None, None])
             states.append(state)
+            state = state * window["alive"][:, time, :, None]
         q = self._values(torch.stack(states, 1))
         return lambda rows: rows_at(q, rows)
 
     def decide(self, inputs: Tensors, turns: Turns) -> Tensor:
         features, memory = self._encode(inputs.__getitem__), inputs["memory"]
         if self.gru:
-            features = memory = self._recur(features, memory)
+            features = self._recur(features, memory)
+            memory = features * inputs["alive"].unsqueeze(-1)
         for turn, q in enumerate(self._values(features).unbind(1)):
             turns.look(turn)
             turns.pick(turn, q)

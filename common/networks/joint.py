@@ -60,5 +60,5 @@ class JointNetwork(TeamNetwork):
         # Agent by agent, so that ties and exploration work as in every other network.
         for turn in range(len(masks)):
             q = q.unflatten(1, (self.actions, -1))
-            q = q[torch.arange(len(q)), turns.pick(turn, q.amax(2))]
+            q = q[torch.arange(q.shape[0]), turns.pick(turn, q.amax(2))]
         return inputs["memory"]

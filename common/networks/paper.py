@@ -29,7 +29,7 @@ class PaperNetwork(TeamNetwork):
         features = self.encoder(self.senses(inputs["observation"]))
         state = (features, features)
         one_hot = torch.eye(self.actions, device=features.device)
-        previous = features.new_zeros(len(features), self.actions)
+        previous = features.new_zeros(features.shape[0], self.actions)
         values = []
         for turn in range(inputs["alive"].shape[1]):
             state = self.lstm(previous, state)

@@ -82,7 +82,7 @@ class PriorityNetwork(TeamNetwork):
         features, team, share = self._encode(inputs)
         state, best = self.first_state(team), self.value_head(team)
         one_hot = torch.eye(self.actions)
-        previous = torch.zeros(len(team), 1, self.actions)
+        previous = torch.zeros(team.shape[0], 1, self.actions)
         for turn in range(features.shape[1]):
             agent = slice(turn, turn + 1)
             view, mask = turns.look(turn)

@@ -1,0 +1,1 @@
+"""pcrl compare: algorithms and seeds on equal terms."""

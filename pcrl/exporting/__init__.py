@@ -1,0 +1,1 @@
+"""pcrl export: a trained policy as an ONNX graph."""

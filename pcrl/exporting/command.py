@@ -1,0 +1,61 @@
+"""pcrl export"""
+
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Literal
+
+from pydantic import Field
+
+from common import __version__
+from common.errors import InputError
+from common.factories import ALLOW_HELP, Modules
+from common.flags import CommandLine
+from common.schema import Settings, validate
+from pcrl.outputs import prepare_output
+
+FORMAT = 1
+MAX_CENTRAL_AGENTS = 128  # their micro-steps are laid out one after another
+
+
+class ExportOptions(Settings):
+    out: Path | None = Field(None, description="The .onnx file to write. Required.")
+    checkpoint: Literal["latest", "best"] = Field(
+        "latest", description="The run's last weights, or those that validated best."
+    )
+    allow: Modules = Field((), description=ALLOW_HELP)
+
+
+def export(arguments: list[str], program: str) -> int:
+    command = CommandLine(program, "Write a run's greedy policy as an ONNX model.", "RUN")
+    command.add_argument("run", metavar="RUN", help="a run folder")
+    command.add_settings("options", ExportOptions)
+    given = command.given(arguments)
+    run, options = Path(given.pop("run")), validate(ExportOptions, given)
+    if not all(map(find_spec, ("onnx", "onnxruntime", "onnxscript"))):
+        raise InputError("export needs the onnx extra: pip install onnx onnxruntime onnxscript")
+
+    from actors.tasks import build_task
+    from common.policy_files import load_trained, write_atomically
+
+    checkpoint = load_trained(run, options.checkpoint)
+    config = checkpoint.config
+    task = build_task(config, options.allow)
+    agents = task.observer(1).spec.agents
+    if config.is_central and agents > MAX_CENTRAL_AGENTS:
+        raise InputError(f"a central policy exports for up to {MAX_CENTRAL_AGENTS} agents")
+    out = prepare_output("--out", options.out, ".onnx")
+
+    from pcrl.exporting.graph import PolicyGraph
+    from pcrl.exporting.onnx_file import onnx_bytes
+
+    graph = PolicyGraph(config, task, checkpoint.parts["network"])
+    execution = "central" if config.is_central else "per agent"
+    facts = {"format": FORMAT, "pcrl": __version__, "algo": config.algo, "execution": execution}
+    if team := getattr(task, "team", None):
+        facts["agents"] = list(map(str, team.names))
+    write_atomically(out, onnx_bytes(graph, facts))
+    print(f"{out}: {config.algo}, {execution}. It reads {graph.front.takes}.")
+    for name, spec in graph.inputs.items():
+        print(f"  in   {name:13}{spec.dtype} [{', '.join(map(str, ('batch', *spec.shape)))}]")
+    print(f"  out  {', '.join(graph.outputs)}")
+    return 0

@@ -1,0 +1,1 @@
+"""pcrl report: runs as one HTML page."""
