@@ -38,15 +38,21 @@ def interval(values: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
 
 
 def with_interval(values: Sequence[float]) -> str:
-    ends = interval(np.array(values))
-    return f"{np.mean(values):.4g}" + (f" ({ends[0]:.4g} to {ends[1]:.4g})" if ends else "")
+    ends, varies = interval(np.array(values)), np.ptp(values) > 0
+    return f"{np.mean(values):.4g}" + (
+        f" ({ends[0]:.4g} to {ends[1]:.4g})" if varies and ends else ""
+    )
 
 
-def aligned(seeds: Sequence[Series]) -> tuple[np.ndarray, np.ndarray]:
-    """x [point] and y [seed, point], over the stretch that every seed has reached."""
+def aligned(seeds: Sequence[Series], held: bool) -> tuple[np.ndarray, np.ndarray]:
+    """x [point] and y [seed, point], over the stretch that every seed has reached. If `held`,
+    a seed that ended early keeps its last value instead."""
     x = seeds[0].x
     if not all(np.array_equal(one.x, x) for one in seeds):
-        first, last = max(one.x[0] for one in seeds), min(one.x[-1] for one in seeds)
+        first, last = (
+            max(one.x[0] for one in seeds),
+            (max if held else min)(one.x[-1] for one in seeds),
+        )
         x = np.linspace(first, last, _GRID_POINTS if first <= last else 0)
     return x, np.array([np.interp(x, *one) for one in seeds])
 
@@ -61,7 +67,7 @@ def chart(
     for number, (label, seeds) in enumerate(curves.items()):
         if not seeds:
             continue
-        colour, (x, y) = _COLOURS[number % len(_COLOURS)], aligned(seeds)
+        colour, (x, y) = _COLOURS[number % len(_COLOURS)], aligned(seeds, x_name == "seconds")
         dashes = ("-", *_DASHES)[number // len(_COLOURS) % len(_DASHES)]
         if len(x) and (ends := interval(y)):
             axes.fill_between(x, *ends, color=colour, alpha=0.18, linewidth=0)

@@ -34,7 +34,7 @@ class CompareOptions(Settings):
         None,
         ge=1,
         le=1_000_000,
-        description="Episodes in an evaluation: if unset, as in pcrl eval, or fewer if they are long.",
+        description="Episodes in an evaluation: if unset, 100 as in pcrl eval; fewer long ones.",
     )
     eval_seed: int = Field(0, ge=0, description="Picks those episodes, as pcrl eval's --seed does.")
     jobs: int | None = Field(

@@ -1,4 +1,4 @@
-"""Sorts runs into a section for each environment and a group for each config, and fills the page."""
+"""The page: a section for each environment, and in it a group of runs for each config."""
 
 import base64
 import hashlib
@@ -52,9 +52,9 @@ def _settings(config: Config) -> dict[str, str]:
 
 def _title(run: Run) -> str:
     env = run.config.env
-    return {"coverage": f"coverage: {_shown(env.map)}", "pettingzoo": str(env.factory)}.get(
-        env.name, env.name
-    )
+    if env.name == "coverage":
+        return f"coverage, map {_shown(env.map)}"
+    return env.factory or env.name
 
 
 def _differences(groups: Sequence[Sequence[Run]]) -> dict[str, list[str]]:
