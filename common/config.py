@@ -205,7 +205,10 @@ class Config(Settings):
     def _check_together(self) -> Self:
         network = self.network
         if self.algo == "qmix-ep" and not self.env.has_priors:
-            raise ValueError("qmix-ep needs a convention, in spread or your own environment")
+            raise ValueError(
+                "qmix-ep needs spread or your own environment, and a convention; "
+                "without one it is qmix"
+            )
         if self.env.order and self.algo != "pcrl":
             raise ValueError(f"env.order is for pcrl, not {self.algo}")
         if network.encoder and self.env.name != "pettingzoo":

@@ -4,7 +4,11 @@ from actors.__main__ import ActorOptions
 from common.config import Config
 from common.schema import leaf_fields
 from learner.options import TrainOptions
+from pcrl.check_env import CheckOptions
+from pcrl.comparing.command import CompareOptions
 from pcrl.evaluate import EvalOptions
+from pcrl.exporting.command import ExportOptions
+from pcrl.reporting.command import ReportOptions
 from replay.__main__ import ReplayOptions
 
 INTRODUCTION = """# Settings
@@ -18,6 +22,10 @@ TABLES = {
     "Config keys": Config,
     "`pcrl train` and `python -m learner`": TrainOptions,
     "`pcrl eval`": EvalOptions,
+    "`pcrl check-env`": CheckOptions,
+    "`pcrl export`": ExportOptions,
+    "`pcrl compare`": CompareOptions,
+    "`pcrl report`": ReportOptions,
     "`python -m replay`": ReplayOptions,
     "`python -m actors`": ActorOptions,
 }
@@ -27,6 +35,6 @@ if __name__ == "__main__":
     for title, model in TABLES.items():
         print(f"\n## {title}\n\n| Flag | Default | Meaning |\n|---|---|---|")
         for key, field in leaf_fields(model):
-            default = "" if field.default in (None, ()) else str(field.default)
+            default = "" if field.default in (None, (), {}) else str(field.default)
             default = default.lower() if field.annotation is bool else default
             print(f"| `--{key.replace('_', '-')}` | {default} | {field.description} |")

@@ -50,7 +50,7 @@ class _Watched:
                 self.strays[name] = None
         earned = np.array(list(rewards.values()), float)
         self.has_rewards |= bool(earned.any())
-        self.has_team_rewards |= not np.isclose(earned.sum(), 0, atol=1e-6 * np.abs(earned).sum())
+        self.has_team_rewards |= not abs(earned.sum()) <= 1e-6 * np.abs(earned).sum()
         return result
 
 

@@ -103,6 +103,20 @@ def spread_task(**changes):
     return build_task(configured("spread", **changes))
 
 
+def user_task(name, **changes):
+    """With its config. A name alone is one of user_envs.py."""
+    factory = name if ":" in name else f"user_envs:{name}"
+    config = configured("pettingzoo", env__factory=factory, **changes)
+    return config, build_task(config, config.factories.values())
+
+
+def collected(name, **changes):
+    """The first chunk of one world of a user's environment, and its tallies."""
+    config, task = user_task(name, **{"actor__worlds": 1, "actor__chunk_steps": 8} | changes)
+    chunks, tallies = Actor(config, task, key=0).collector.collect()
+    return {column: rows[0] for column, rows in chunks.items()}, tallies
+
+
 def placed(task, positions, landmarks):
     env = started(task)
     env.positions[0], env.landmarks[0] = positions, landmarks
@@ -142,7 +156,7 @@ def train_in_process(config, task, updates):
 def config_and_samples(preset, **changes):
     """With its input spec, and 32 real windows."""
     config = configured(preset, replay__warm_up=0, actor__worlds=8, **changes)
-    task = build_task(config)
+    task = build_task(config, ["user_envs"])
     spec = task.observer(1).spec
     plan = plan_replay(config, task, build_network(config, spec).memory_spec, Counters())
     crew = SerialCrew(Actor(config, task, key=0), plan._replace(request_samples=32), 1 << 24)

@@ -174,3 +174,38 @@ def test_cores_follow_the_cgroup_quota(files, cores, tmp_path, monkeypatch):
     for name, text in files.items():
         (tmp_path / name).write_text(text)
     assert usable_cores(tmp_path) == cores
+
+
+def test_a_factorys_keywords_come_from_the_file_and_then_from_flags(tmp_path):
+    file = tmp_path / "mine.toml"
+    file.write_text('[env]\nfactory = "a:b"\n[env.kwargs]\nN = 3\nkept = { "a.b" = [1, 2.5] }\n')
+    flags = ["--env.kwargs.N", "-4", "--env.kwargs.shared_reward=False", "--env.kwargs.fov", "inf"]
+    flags += ["--env.kwargs", '{"size": [8, 8]}', "--env.kwargs.level", "hard_1"]
+    source, _, changes = parse([str(file), *flags], "train")
+    config = overlay(load_config(source), changes)
+    assert (config.env.name, config.algo) == ("pettingzoo", "qmix")
+    assert config.env.kwargs == {
+        "N": -4,
+        "kept": {"a.b": [1, 2.5]},
+        "shared_reward": False,
+        "fov": float("inf"),
+        "size": [8, 8],
+        "level": "hard_1",
+    }
+    file.write_text(to_toml(config))
+    assert load_config(str(file)) == config
+
+
+@pytest.mark.parametrize(
+    ("flags", "words"),
+    [
+        (["--env.kwargs.mode", "None"], "cannot hold None"),
+        (["--env.kwargs", "3"], "should be a table"),
+        (["--env.kwargs.N"], "needs a value"),
+        (["--env.kwargs.N=1", "--env.kwargs.N=2"], "given twice"),
+        (["--env.kwargs.a.b=1"], "no argument's name"),
+    ],
+)
+def test_bad_keywords_are_named(flags, words):
+    with pytest.raises(InputError, match=words):
+        overlay(load_config("pettingzoo"), parse(flags, "train")[2])

@@ -21,6 +21,9 @@ needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUD
 
 NETWORKS = {preset: (preset, {}) for preset in PRESETS if not preset.startswith(("open", "table"))}
 NETWORKS |= {
+    "pettingzoo": ("pettingzoo", {"env__factory": "user_envs:Stateful"}),
+    "unequal agents": ("pettingzoo", {"env__factory": "user_envs:Unequal", "algo": "pcrl"}),
+    "pictures": ("pettingzoo", {"env__factory": "user_envs:Pictures"}),
     "dqn": ("table-1", {"algo": "dqn"}),
     "dqn on pixels": ("pong-pixels-paper", {"algo": "dqn"}),
     "recurrent qmix on pixels": ("pong-pixels", {"algo": "qmix", "network__recurrent": True}),

@@ -5,6 +5,7 @@ from collections.abc import Collection
 from itertools import islice
 
 import numpy as np
+from pettingzoo import ParallelEnv
 
 from actors.adapter.batched import BatchedWorlds, describe_batch
 from actors.adapter.parallel import Instances, ParallelWorlds, close_quietly, flat_state
@@ -23,7 +24,7 @@ TRIAL_SEEDS = evaluation_seeds(2, 0, Purpose.TRAINING)
 class Source:
     state_size = 0
     state_is_joined = False  # state() is the agents' observations, one after another
-    state_fault = "it has no state"
+    state_fault = "there is no state()"
 
     def __init__(self, config: EnvConfig, allow: Collection[str]) -> None:
         """Plays a few steps, so that a fault shows before a run folder or an actor exists."""
@@ -68,7 +69,8 @@ class Source:
                 raise ValueError("its size changes")
         except Exception as error:
             self.state_size = 0
-            self.state_fault = f"state() raised {type(error).__name__}"
+            if getattr(type(worlds.envs[0]), "state", None) not in (None, ParallelEnv.state):
+                self.state_fault = f"state() raised {type(error).__name__}"
             return False
         self.state_size = state.size
         rows, own = worlds.rows.observations[0], self.team.layout.sources() >= 0
