@@ -11,6 +11,8 @@ from common.specs import Arrays
 from learner.windows import first_rows
 
 _UPDATES_BETWEEN_LOOKS = 16
+# Values add up ten rewards or so, and QMIX's mixer learns slowly once they are far below -1.
+_USUAL_REWARD = 0.25
 
 
 class Scales:
@@ -41,7 +43,7 @@ class Scales:
                 targets.copy_(buffer)
 
     def scaled_reward(self, reward: Tensor) -> Tensor:
-        return self._rewards(reward) if self._rewards else reward
+        return _USUAL_REWARD * self._rewards(reward) if self._rewards else reward
 
     def save(self) -> Arrays:
         state = self._rewards.state_dict() if self._rewards else {}
