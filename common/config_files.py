@@ -41,7 +41,12 @@ def load_config(source: str) -> Config:
         return _load_preset(source)
     path = Path(source)
     if path.suffix.lower() != ".toml" and not path.is_file():
-        raise InputError(f"no preset or file named {source}{near_match(source, PRESETS)}")
+        hint = (
+            f"; did you mean --env.factory {source}?"
+            if module_of(source)
+            else near_match(source, PRESETS)
+        )
+        raise InputError(f"no preset or file named {source}{hint}")
     values = read_toml(path)
     values.pop(RUN_TABLE, None)
     changes = flatten(values)
@@ -118,6 +123,13 @@ def _settle_priors(values: dict[str, Any], changes: Mapping[str, Any]) -> None:
         values |= {"env.convention": "none", "env.frozen": None}
     elif values["algo"] == "qmix-ep" and not has_priors and values["env.name"] == "spread":
         values["env.convention"] = "assignment"
+
+
+def with_findings_of(stored: Config | None, config: Config) -> Config:
+    """With what a run's first start found out about its environment, and filled in."""
+    if stored and config.env.state_size is None and config.env.name == stored.env.name:
+        return overlay(config, {"env.state_size": stored.env.state_size})
+    return config
 
 
 def own_modules(config: Config, source: str | None, changes: Mapping[str, Any]) -> set[str]:

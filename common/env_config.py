@@ -96,6 +96,12 @@ class PettingZooConfig(PriorsConfig):
     order: FactoryName | None = Field(
         None, description="MODULE:FACTORY, which gives PCRL's priority order; by id if unset."
     )
+    state_size: int | None = Field(
+        None,
+        ge=0,
+        description="The size of the state that QMIX's mixer reads, or 0 for the joined "
+        "observations; filled in for you if unset.",
+    )
     picture_side: int = Field(
         96,
         ge=24,

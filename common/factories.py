@@ -8,7 +8,8 @@ import sys
 import sysconfig
 import traceback
 from collections.abc import Callable, Collection, Iterator
-from importlib.machinery import PathFinder
+from importlib.machinery import ModuleSpec, PathFinder
+from importlib.util import module_from_spec
 from pathlib import Path
 from types import ModuleType
 from typing import Annotated, Any
@@ -27,7 +28,18 @@ ALLOW_HELP = "A module that a stored run or a remote learner may have imported. 
 
 # By folder: the user's modules that share a name with ours, while ours have those names.
 _namesakes: dict[str, dict[str, ModuleType]] = {}
-being_imported: list[str] = []
+_being_imported: list[str] = []
+
+
+class _ImportedEnough(BaseException):
+    def __init__(self, module: ModuleType) -> None:
+        self.module = module
+
+
+def stop_if_being_imported() -> None:
+    """A script with no main guard is imported for its factory only as far as this call."""
+    if _being_imported:
+        raise _ImportedEnough(sys.modules[_being_imported[-1]])
 
 
 def module_of(name: str) -> str | None:
@@ -49,7 +61,9 @@ def name_of(factory: Callable[..., Any]) -> str:
     """The MODULE:FACTORY by which a run can find it again."""
     module, name = getattr(factory, "__module__", ""), getattr(factory, "__name__", "")
     if getattr(sys.modules.get(module), name, None) is factory:
-        return f"{module}:{name}"
+        script = Path(getattr(sys.modules["__main__"], "__file__", "")).stem
+        is_in_script = module == "__main__" and script.isidentifier() and is_main(script)
+        return f"{script if is_in_script else module}:{name}"
     # PettingZoo's and mpe2's are made by a wrapper, and named only where they are assigned.
     places = [
         f"{module}:{name}"
@@ -72,11 +86,15 @@ def is_main(module: str) -> bool:
     return module == "__main__" or (is_script and Path(str(main.__file__)).stem == module)
 
 
-def _clashes(folder: str) -> list[str]:
+def _clashes(folder: str) -> dict[str, ModuleSpec]:
     if Path(folder).resolve() == _ROOT:
-        return []
+        return {}
     specs = {name: PathFinder.find_spec(name, [folder]) for name in _PACKAGES}
-    return [name for name, spec in specs.items() if spec and spec.origin]
+    return {
+        name: spec
+        for name, spec in specs.items()
+        if spec and (spec.origin or any(Path(folder, name).glob("*.py")))
+    }
 
 
 def _take_modules(packages: Collection[str]) -> dict[str, ModuleType]:
@@ -91,6 +109,10 @@ def _imports_from(folder: str) -> Iterator[None]:
     if folder not in sys.path:
         sys.path.append(folder)  # for what their code imports later
     ours = _take_modules(clashes)
+    # A folder with no __init__.py would lose to our package, wherever that is on the path.
+    sys.modules.update(
+        {name: module_from_spec(spec) for name, spec in clashes.items() if not spec.origin}
+    )
     sys.modules.update(_namesakes.pop(folder, {}))
     sys.path.insert(0, folder)
     try:
@@ -119,10 +141,8 @@ def blamed_on(name: str) -> Iterator[None]:
     except RunError:
         raise
     except (Exception, SystemExit) as error:
-        clashes = _clashes(str(Path.cwd())) if type(error) in (ImportError, AttributeError) else []
-        hint = f"; pcrl has a package named {clashes[0]} too, so rename yours" if clashes else ""
-        if clashes and not any(f"'{package}'" in str(error) for package in clashes):
-            hint = ""
+        named = [name for name in _clashes(str(Path.cwd())) if f"'{name}" in str(error)]
+        hint = f"; pcrl has a package named {named[0]} too, so rename yours" if named else ""
         cause = f"{type(error).__name__}: {error!s:.400}"
         raise InputError(f"{name} raised {cause}{_place(error)}{hint}") from error
 
@@ -142,13 +162,21 @@ class Factory:
 
     def _load(self, module: str, attribute: str) -> Any:
         importlib.invalidate_caches()  # a notebook may have just written the file
-        being_imported.append(module)
+        _being_imported.append(module)
         try:
             with blamed_on(f"importing {self.name}"), _imports_from(self._folder):
-                found = importlib.import_module("__main__" if is_main(module) else module)
+                try:
+                    found = importlib.import_module("__main__" if is_main(module) else module)
+                except _ImportedEnough as stop:
+                    found = sys.modules[module] = stop.module
+                if module == "__main__" and not hasattr(found, attribute):
+                    raise InputError(
+                        f"{attribute} was defined in a notebook; put it in a module, and name "
+                        "that with --env.factory"
+                    )
                 return getattr(found, attribute)
         finally:
-            being_imported.pop()
+            _being_imported.pop()
 
     def __call__(self, /, *arguments: Any, **keywords: Any) -> Any:
         with blamed_on(self.name), _imports_from(self._folder):
@@ -160,6 +188,14 @@ class Factory:
         except (TypeError, ValueError):
             return False
         return True
+
+    @property
+    def defaults(self) -> dict[str, Any]:
+        try:
+            parameters = inspect.signature(self._function).parameters
+        except ValueError:  # a compiled function may have no signature
+            return {}
+        return {name: parameter.default for name, parameter in parameters.items()}
 
     def given_settings(self, settings: object) -> Any:
         if not self.takes(settings):

@@ -30,7 +30,8 @@ def _storable(value: Any, key: str, depth: int = 0) -> Any:
     if isinstance(value, str) or (is_number and not math.isnan(value)):
         return value
     raise InputError(
-        f"{key}: a config cannot hold {value!r:.40}; pass it on inside your factory instead"
+        f"{key}: a config cannot hold {value!r:.40}; "
+        "pass it on inside your factory, or quote it if it is text"
     )
 
 
@@ -49,6 +50,15 @@ def as_table(value: Any) -> dict[str, Any]:
     if not isinstance(table, Mapping):
         raise InputError(f'{KEYWORDS_KEY} should be a table, such as {{"size": 8}}')
     return _storable(table, KEYWORDS_KEY)
+
+
+def check_not_quoted(keywords: Mapping[str, Any], defaults: Mapping[str, Any]) -> None:
+    """A factory would take "false" for true, and "4" * 2 for "44", without a word."""
+    for name, value in keywords.items():
+        meant = _parsed(value) if isinstance(value, str) else None
+        is_number = all(isinstance(one, int | float) for one in (meant, defaults.get(name)))
+        if is_number or (isinstance(meant, bool) and not isinstance(defaults.get(name), str)):
+            raise InputError(f"{KEYWORDS_KEY}.{name} is the text {value!r}: leave out the quotes")
 
 
 Keywords = Annotated[dict[str, Any], BeforeValidator(as_table)]

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from common.config import Config
-from common.config_files import default_preset, load_config, overlay, own_modules
+from common.config_files import default_preset, load_config, overlay, own_modules, with_findings_of
 from common.errors import InputError
 from common.factories import is_main
 from common.process import STARTED, deferred_signals, log, usable_cores, usable_memory
@@ -49,8 +49,11 @@ def start_run(
     from common.joint_size import check_training_fits
     from learner.run_folder import RunFolder, stored_config
 
-    stored = stored_config(options.out) if options.out and not source else None
-    config = overlay(stored or load_config(source or default_preset(changes)), changes)
+    stored = stored_config(options.out) if options.out else None
+    config = overlay(
+        load_config(source or default_preset(changes)) if source or not stored else stored, changes
+    )
+    config = with_findings_of(stored, config)
     allow = (*options.allow, *own_modules(config, source, changes))
     options = options.model_copy(update={"allow": allow})
     serial, actors = _is_serial(config, options), options.actors
@@ -67,8 +70,7 @@ def start_run(
         if concluded and counters.share_of_budget(config) >= 1:
             log.info("%s has spent its budget; a larger one would extend it", path)
             return Ended(0, path, allow)
-        for remark in task.remarks:
-            log.info(remark)
+        folder.config = config = overlay(config, task.before_training())
         processes = Launcher(options, actors, config.replay.memory)
         with deferred_signals() as stop, contextlib.nullcontext() if serial else processes as peers:
             from learner.training import run_training

@@ -15,7 +15,7 @@ from actors.evaluation import trained_player
 from actors.tasks import build_task
 from common.config import Config
 from common.errors import InputError
-from common.factories import being_imported, name_of
+from common.factories import name_of, stop_if_being_imported
 from common.flags import take
 from common.policy_files import load_trained
 from common.process import SIGINT_STATUS, log, logging_to_stderr
@@ -24,6 +24,8 @@ from common.specs import Arrays
 from learner.options import TrainOptions
 from learner.start import start_run
 from pcrl.readers import build_reader
+
+__all__ = ["InputError", "TrainedPolicy", "load", "train"]
 
 StrPath = str | os.PathLike[str]
 
@@ -101,11 +103,7 @@ def train(
     `learning={"gamma": 0.99}`. A factory may be the function or class itself.
     An interrupt saves the run, and is then raised.
     """
-    if being_imported:
-        raise InputError(
-            f"importing {being_imported[-1]} starts training; put that call under "
-            'if __name__ == "__main__", or move the environment to a module of its own'
-        )
+    stop_if_being_imported()
     started = time.monotonic()
     named = {"algo": algo, "seed": seed, "max_seconds": max_seconds, "max_steps": max_steps}
     named |= {"env": env, "out": out and Path(out).expanduser(), "allow": _modules(allow)}  # type: ignore[dict-item]

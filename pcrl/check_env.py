@@ -10,6 +10,7 @@ from common.errors import InputError
 from common.factories import ALLOW_HELP, Modules
 from common.flags import CommandLine, take
 from common.schema import Settings, validate
+from pcrl.outputs import reserve_stdout
 
 
 class CheckOptions(Settings):
@@ -38,9 +39,10 @@ def check_env(arguments: list[str], program: str) -> int:
     from pcrl.inspection import inspect_environment, print_findings
 
     allow = {*options.allow, *own_modules(config, source, changes)}
+    json_file = reserve_stdout() if options.as_json else None
     findings = inspect_environment(config, allow, options.seconds)
     if options.as_json:
-        print(json.dumps(findings))
+        print(json.dumps(findings), file=json_file, flush=True)
     else:
         print_findings(findings)
     if findings["faults"]:

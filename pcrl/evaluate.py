@@ -12,7 +12,7 @@ from common.errors import InputError
 from common.factories import ALLOW_HELP, Modules
 from common.flags import CommandLine, take
 from common.schema import Settings, validate
-from pcrl.outputs import prepare_output
+from pcrl.outputs import prepare_output, reserve_stdout
 
 
 class EvalOptions(Settings):
@@ -54,6 +54,7 @@ def evaluate(arguments: list[str], program: str) -> int:
     source = changes.pop("source")
     options = validate(EvalOptions, take(changes, EvalOptions))
     _check(source, options)
+    json_file = reserve_stdout() if options.as_json else None
 
     import torch
     from rich.console import Console
@@ -91,7 +92,7 @@ def evaluate(arguments: list[str], program: str) -> int:
     seeds = evaluation_seeds(options.episodes or task.usual_episodes, options.seed)
     scores = Evaluation(task, player, seeds).finish()
     if options.as_json:
-        print(json.dumps({**scores, **task.facts, **result}))
+        print(json.dumps({**scores, **task.facts, **result}), file=json_file, flush=True)
     else:
         console = Console(markup=False, highlight=False)
         if options.trace:

@@ -2,10 +2,10 @@
 
 import contextlib
 import io
+import textwrap
 import time
 import warnings
 from collections.abc import Collection, Iterator
-from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -15,7 +15,7 @@ from rich.console import Console
 from rich.table import Table
 
 from actors.adapter.parallel import ParallelWorlds, close_quietly, make_parallel
-from actors.adapter.source import TRIAL_SEEDS
+from actors.adapter.probes import repeats, sharing
 from actors.collection import row_specs, window_rows
 from actors.controllers import RandomLegalActions
 from actors.episodes import evaluation_seeds, play
@@ -27,7 +27,7 @@ from common.seeds import Purpose
 from common.specs import ArraySpec
 
 Findings = dict[str, Any]
-_BATCHED_WORLDS, _REPEATED_STEPS, _API_STEPS = 256, 10, 30
+_BATCHED_WORLDS, _API_STEPS = 256, 30
 
 
 class _Watched:
@@ -48,7 +48,9 @@ class _Watched:
                 self._env.observation_space(name), observations[name]
             ):
                 self.strays[name] = None
-        earned = np.array(list(rewards.values()), float)
+        earned = np.array(
+            [np.sum(rewards.get(name, 0)) for name in self._env.possible_agents], float
+        )
         self.has_rewards |= bool(earned.any())
         self.has_team_rewards |= not abs(earned.sum()) <= 1e-6 * np.abs(earned).sum()
         return result
@@ -70,12 +72,15 @@ def _play_at_random(task: PettingZooTask, worlds: int, seconds: float) -> Findin
     env, player = task.source.worlds(worlds), RandomLegalActions(0)
     returns: list[float] = []
     infos: dict[str, None] = {}
+    seen: set[bytes] = set()
     steps = whole_steps = refused = stuck = rounds = 0
     began = time.perf_counter()
     while time.perf_counter() - began < seconds:
         earned, rounds = np.zeros(worlds), rounds + 1
         for reward, active in play(env, player, evaluation_seeds(worlds, rounds, Purpose.TRAINING)):
             earned, steps, raw = earned + reward, steps + int(active.sum()), env.observe()
+            if len(seen) < 2:
+                seen.add(raw["observations"].tobytes())
             stuck += int((raw["alive"] & ~raw["masks"].any(-1))[active].sum())
             if time.perf_counter() - began > 2 * seconds:
                 break
@@ -96,14 +101,8 @@ def _play_at_random(task: PettingZooTask, worlds: int, seconds: float) -> Findin
         "refused_steps": refused,
         "empty_masks": stuck,
         "cut_off": has_no_end,
+        "frozen": len(seen) < 2,
     }
-
-
-def _opening(task: PettingZooTask) -> list[bytes]:
-    """The first observations, for one seed and the same actions each time."""
-    env = task.source.worlds(1)
-    steps = islice(play(env, RandomLegalActions(0), TRIAL_SEEDS[:1]), _REPEATED_STEPS)
-    return [env.observe()["observations"].tobytes() for _ in steps]
 
 
 def _doubts_about_dicts(task: PettingZooTask, config: Config, seconds: float) -> Iterator[str]:
@@ -128,7 +127,7 @@ def _doubts_about_dicts(task: PettingZooTask, config: Config, seconds: float) ->
         with warnings.catch_warnings(action="ignore"), contextlib.redirect_stdout(io.StringIO()):
             parallel_api_test(env, _API_STEPS)
     except Exception as error:
-        yield f"it fails PettingZoo's parallel_api_test with {error!r:.200}"
+        yield f"it fails PettingZoo's parallel_api_test with {textwrap.shorten(repr(error), 200)}"
     close_quietly([env])
 
 
@@ -141,11 +140,12 @@ def _doubts(
         yield f"no episode ended in {played['steps']} steps"
     if played["empty_masks"]:
         yield "some masks allow no action; such an agent is left out of that step's actions"
-    opening = _opening(task)
-    if len(opening) == _REPEATED_STEPS and len(set(opening)) == 1:
-        yield f"the observations did not change in {_REPEATED_STEPS} steps"
-    if opening != _opening(task):
+    if played["frozen"]:
+        yield "the observations never changed"
+    if not repeats(task.source):
         yield "one seed gives different episodes, so runs will not repeat"
+    if warning := sharing(task.source):
+        yield warning
     if not config.env.batched:
         yield from _doubts_about_dicts(task, config, seconds)
 
@@ -164,7 +164,7 @@ def _describe(task: PettingZooTask, config: Config) -> Findings:
         "factory": config.env.factory,
         "spaces": list(kinds.values()),
         "pictures": [picture.shape for picture in team.layout.pictures],
-        "state": task.remarks[0] if task.remarks else state,
+        "state": f"{state}, since {task.why_no_state}" if task.why_no_state else state,
         "team_reward": config.env.team_reward,
         "replay_bytes_per_step": round(row_bytes * overlap),
     }

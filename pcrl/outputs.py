@@ -1,6 +1,8 @@
-"""Checks where a command will write, before it does the work."""
+"""Where a command writes, settled before it does the work."""
 
+import sys
 from pathlib import Path
+from typing import TextIO
 
 from common.errors import InputError
 
@@ -15,3 +17,9 @@ def prepare_output(flag: str, path: Path | None, suffix: str) -> Path:
     except OSError as error:
         raise InputError(f"{flag} {path}: {error.strerror}") from None
     return path
+
+
+def reserve_stdout() -> TextIO:
+    """For JSON alone. Whatever a user's code prints from now on goes to stderr."""
+    reserved, sys.stdout = sys.stdout, sys.stderr
+    return reserved

@@ -14,6 +14,7 @@ from mpe2 import simple_speaker_listener_v4
 
 from actors.adapter.layout import Layout
 from actors.adapter.menus import Menu
+from actors.adapter.probes import sharing
 from actors.adapter.worlds import small_seeds
 from actors.episodes import evaluation_seeds
 from actors.evaluation import Evaluation
@@ -196,11 +197,41 @@ def test_an_environment_with_no_finite_step_ends_the_run():
 def test_t15_a_mixer_reads_the_state_or_else_the_joined_observations():
     assert collected("Stateful")[0]["state"][:2].tolist() == [[0, 50], [1, 50]]
     assert "state" not in collected("Scripted")[0]
-    assert "there is no state()" in user_task("Scripted")[1].remarks[0]
-    assert "state() raised RuntimeError" in user_task("BrokenState")[1].remarks[0]
-    assert user_task("Scripted", algo="pcrl")[1].remarks == ()
+    assert user_task("Scripted")[1].why_no_state == "there is no state()"
+    assert user_task("BrokenState")[1].why_no_state == "state() raised RuntimeError"
+    assert user_task("Leaving")[1].why_no_state == "the size of its state changes"
+    assert user_task("Scripted", algo="pcrl")[1].why_no_state == ""
     joined = user_task("mpe2.simple_speaker_listener_v4:parallel_env")[1]
-    assert (joined.spec.state.size, joined.remarks) == (0, ())
+    assert (joined.spec.state.size, joined.why_no_state) == (0, "")
+
+
+def test_a_stored_choice_of_state_holds_whatever_another_trial_would_find():
+    assert user_task("Stateful")[1].before_training() == {"env.state_size": 2}
+    assert "state" not in collected("Stateful", env__state_size=0)[0]
+    assert collected("Leaving", env__state_size=3)[0]["state"][:4].all()
+    with pytest.raises(InputError, match="has 2 numbers"):
+        user_task("Stateful", env__state_size=5)[1].before_training()
+
+
+def test_a_flag_left_over_from_an_earlier_leaver_does_not_hide_the_end(monkeypatch):
+    def with_old_flag(self, actions):
+        observations, rewards, ends, cuts, infos = user_envs.Scripted.step(self, actions)
+        return observations, rewards, ends | {"b": False}, cuts | {"b": self.time > 1}, infos
+
+    monkeypatch.setattr(user_envs.Leaving, "step", with_old_flag)
+    chunk, _ = collected("Leaving", env__kwargs={"terminates": True})
+    assert chunk["discount"][:4].tolist() == [1, 1, 1, 0]
+
+
+def test_instances_that_share_their_state_are_noticed():
+    assert "disturb each other" in sharing(user_task("Sharing")[1].source)
+    assert not sharing(user_task("GlobalChance")[1].source)
+
+
+def test_closing_evaluations_take_a_small_share_of_the_budget():
+    assert (
+        user_task("Scripted", env__kwargs={"steps": 200}, max_steps=30_000)[1].quick_episodes == 15
+    )
 
 
 def test_numeric_infos_are_the_last_reported_and_averaged_over_agents():
@@ -261,12 +292,15 @@ def test_environments_are_used_again_and_closed():
         ("Continuous", {}, "a has continuous actions"),
         ("Wordy", {}, "observation space holds Text"),
         ("Misshapen", {}, "a's observation does not fit its space"),
+        ("TeamReward", {}, "'team' is none"),
         ("OldApi", {}, "five dicts"),
         ("Crashing", {}, r"ZeroDivisionError: division by zero \(user_envs.py, line \d+\)"),
         ("TurnBased", {}, "turn-based"),
         ("shared", {}, "a new environment each time"),
         ("nothing", {}, "NoneType has no possible_agents"),
         ("Scripted", {"env__kwargs": {"size": 3}}, "unexpected keyword argument 'size'"),
+        ("Scripted", {"env__kwargs": {"steps": "4"}}, "steps is the text '4'"),
+        ("Leaving", {"env__kwargs": {"terminates": "False"}}, "leave out the quotes"),
         ("Scripted", {"algo": "pcrl", "env__order": "user_envs:repeating"}, "each agent's id once"),
         ("Scripted", {"env__order": "user_envs:backwards"}, "is for pcrl"),
         ("Scripted", {"env__convention": "user_envs:backwards"}, "a method plan"),

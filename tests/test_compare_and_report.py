@@ -98,6 +98,14 @@ def test_finished_runs_are_kept_and_other_terms_are_refused(compared):
     assert (other.returncode, "another learning.gamma" in other.stderr) == (2, True)
     other = pcrl(*COMPARE, "--max-steps", 1500, "--points", 4, "--out", "cmp", cwd=compared)
     assert (other.returncode, "other --points" in other.stderr) == (2, True)
+    other = pcrl(
+        *COMPARE[:5], "vdn", "--max-steps", 1200, "--points", 3, "--out", "cmp", cwd=compared
+    )
+    assert (other.returncode, "another max_steps" in other.stderr) == (2, True)
+    succeed(
+        *COMPARE[:6], "--seeds", 1, "--max-steps", 1500, "--points", 3, "--out", "cmp", cwd=compared
+    )
+    assert len(rows_of(compared / "cmp/seeds.csv")) == 16
     assert stamps() == before
 
 
@@ -118,6 +126,8 @@ def test_an_interrupted_comparison_resumes_and_agrees_with_eval(spawn, tmp_path)
     eventually((run / "snapshots/20000.safetensors").exists)
     process.send_signal(signal.SIGINT)
     assert process.wait() == 130
+    succeed("report", run, "--out", tmp_path / "page.html")
+    assert "vdn (per agent), unfinished" in Page(tmp_path / "page.html").text
     kept = (run / "snapshots/20000.safetensors").read_bytes()
     succeed(*words, cwd=tmp_path)
     assert (run / "snapshots/20000.safetensors").read_bytes() == kept

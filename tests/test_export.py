@@ -28,6 +28,7 @@ THROUGH_ONNX = {
     "iql on pictures": users("Pictures", algo="iql"),
     "pcrl in an order": users("Unequal", algo="pcrl", env__order="user_envs:backwards"),
     "dqn with masks": users("ObservedMasks", algo="dqn"),
+    "dqn with unequal actions": users("Unequal", algo="dqn"),
     "coverage": ("table-1", {"env__guide": True}),
     "spread": ("spread", {"env__fov": 0.8, **MEMORY}),
     "the paper's pcrl on pixels": ("pong-pixels-paper", {}),

@@ -126,6 +126,33 @@ def test_t1_an_environment_trains_beside_a_common_py_that_it_imports(folder):
     assert script.stderr.endswith("common.py hides pcrl's package common: rename it\n")
 
 
+def test_t1_a_common_folder_needs_no_init_file(folder):
+    (folder / "common").mkdir()
+    (folder / "common" / "config.py").write_text("STEPS = 7\n")
+    (folder / "mine.py").write_text(
+        "from common.config import STEPS\nimport user_envs\n"
+        "make = lambda: user_envs.Scripted(STEPS)\n"
+    )
+    found = json.loads(succeed("check-env", "mine:make", "--seconds", 0.1, "--json", cwd=folder))
+    assert found["episode_steps"] == 7
+
+
+def test_the_same_command_resumes_with_what_the_first_start_found(folder):
+    flags = (
+        "train",
+        "pettingzoo",
+        "--env.factory",
+        "user_envs:Stateful",
+        "--serial",
+        "--out",
+        "run",
+    )
+    for steps in (500, 1500):
+        succeed(*flags, "--max-steps", steps, cwd=folder)
+    assert "state_size = 2" in (folder / "run/config.toml").read_text()
+    assert journal(folder / "run")[-1]["env_steps"] >= 1500
+
+
 def test_t1_a_turn_based_environment_is_converted_or_refused(folder):
     flags = ("train", "pettingzoo", "--serial", *BRIEF, "--env.factory")
     assert "turn-based" in refusal(command(*flags, "user_envs:TurnBased", cwd=folder))
@@ -175,7 +202,7 @@ def test_check_env_reports_spaces_speed_and_bytes(folder):
     assert (found["episode_steps"], found["random_return"], found["faults"]) == (6, 12, [])
     assert found["steps_per_second"] > 0
     # Rows of 3 x (14 floats, 6 mask bytes, an order, an alive and an action), and 6 bytes more.
-    assert found["replay_bytes_per_step"] == round((3 * (56 + 6 + 5) + 6) * 9 / 8)
+    assert found["replay_bytes_per_step"] == round((3 * (56 + 6 + 5) + 6) * 10 / 8)
 
 
 def test_check_env_names_what_is_wrong(folder):
@@ -206,8 +233,8 @@ def test_an_environment_defined_in_the_script_itself_trains_once(factory, folder
     )
     result = python("script.py", cwd=folder)
     assert (result.returncode, result.stdout.count("top\n")) == (0, 1), result.stderr
-    if "script" in factory:
-        assert "starts training" in refusal(command("eval", "run", "--allow", "script", cwd=folder))
+    result = command("eval", "run", "--allow", "script", "--json", cwd=folder)
+    assert (json.loads(result.stdout)["return_mean"], result.stderr) == (8, "top\n")
 
 
 def test_train_returns_a_policy_that_obeys_masks_and_leaves_the_process_as_it_was(tmp_path):

@@ -73,6 +73,9 @@ class Leaving(Scripted):
     def reward(self, agent, action):
         return 5 * (agent == "b" and self.time == 1)
 
+    def state(self):
+        return np.ones(len(self.agents))
+
 
 class Joining(Scripted):
     def playing(self):
@@ -239,6 +242,29 @@ class Misshapen(Scripted):
 class OldApi(Scripted):
     def step(self, actions):
         return super().step(actions)[:4]
+
+
+class TeamReward(Scripted):
+    def step(self, actions):
+        observations, _, *others = super().step(actions)
+        return observations, {"team": 1}, *others
+
+
+class Sharing(Scripted):
+    count = np.zeros(1)
+
+    def observe(self, agent):
+        self.count[:] = self.time and self.count + 1
+        return self.count
+
+
+class GlobalChance(Scripted):
+    def reset(self, seed=None, options=None):
+        np.random.seed(seed)
+        return super().reset(seed)
+
+    def observe(self, agent):
+        return np.random.rand(1)
 
 
 class Crashing(Scripted):

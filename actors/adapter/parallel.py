@@ -81,13 +81,14 @@ def flat_state(env: Any) -> np.ndarray:
 
 
 class ParallelWorlds(UserWorlds):
+    _has_warned = False  # in this process
+
     def __init__(self, config: EnvConfig, team: Team, worlds: int, state_size: int) -> None:
         """Set `envs` before the first reset."""
         self.envs: list[Any] = []
         self.rows = TeamRows(team, worlds)
         self._ids, self._info_log = team.ids, InfoLog(worlds)
         self._state = np.zeros((worlds, state_size), np.float32) if state_size else None
-        self._has_warned = False
         state = {} if self._state is None else {"state": self._state}
         super().__init__(config, self.rows.raw() | state)
 
@@ -112,11 +113,10 @@ class ParallelWorlds(UserWorlds):
             result = env.step(rows.actions(world, numbers[world]))
             try:
                 observations, rewards, ends, cuts, infos = result
-                total[world] = sum(
-                    np.asarray(reward).item()
-                    for name, reward in rewards.items()
-                    if name in self._ids
-                )
+                earned = [
+                    np.asarray(one).item() for name, one in rewards.items() if name in self._ids
+                ]
+                total[world] = sum(earned)
                 present = [
                     name
                     for name in env.agents
@@ -128,11 +128,14 @@ class ParallelWorlds(UserWorlds):
                     "step should return five dicts by agent: observations, rewards (a number "
                     f"each), terminations, truncations and infos ({error})"
                 ) from None
+            if rewards and not earned:
+                raise InputError(f"rewards should be by agent, and {next(iter(rewards))!r} is none")
             if not present:
                 # Values go on past a time limit, for the agents that it stopped.
-                present = [name for name in self._ids if cuts.get(name) and not ends.get(name)]
+                present = [
+                    name for name in rows.present(world) if cuts.get(name) and not ends.get(name)
+                ]
                 truncated[world], terminated[world] = bool(present), not present
-                present = [name for name in present if name in rows.present(world)] or present
                 if not (present and all(name in observations for name in present)):
                     self._info_log.note(world, infos)
                     continue  # the observations before stand in
@@ -149,7 +152,7 @@ class ParallelWorlds(UserWorlds):
         except Exception as error:  # many have no state once their agents are gone
             if self.envs[world].agents and not self._has_warned:
                 log.warning("state() failed, so the one before stands in: %.200r", error)
-                self._has_warned = True
+                ParallelWorlds._has_warned = True
 
     def _infos(self) -> Arrays:
         return self._info_log.measures()

@@ -36,8 +36,12 @@ class PresentedTask(Task, Protocol):
     baselines: tuple[str, ...]  # that stand beside a trained policy, the strongest first
     help_given: str  # what helps a network here that it did not learn, if anything
     facts: Mapping[str, object]  # about the task itself, for --json
-    remarks: tuple[str, ...] = ()  # for whoever starts training on it
     usual_episodes: int = 100  # in an evaluation, unless the user gives a number
+
+    def before_training(self) -> Mapping[str, object]:
+        """Logs what the user should know. Returns keys that the run must store, since another
+        process could find other values for them."""
+        return {}
 
     def baseline(self, name: str, seed: int) -> Player: ...
 

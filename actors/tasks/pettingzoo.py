@@ -1,5 +1,6 @@
 """A user's own environment as a task."""
 
+import time
 from collections.abc import Collection, Mapping
 from functools import cached_property
 
@@ -7,6 +8,7 @@ import numpy as np
 
 from actors.adapter.infos import PREFIX
 from actors.adapter.parallel import ParallelWorlds, close_quietly, make_parallel
+from actors.adapter.probes import mixer_state, sharing
 from actors.adapter.source import TRIAL_SEEDS, Source
 from actors.animation.rendered import RenderedFilm
 from actors.controllers import Player, RandomLegalActions
@@ -18,10 +20,11 @@ from actors.tasks.base import PresentedTask, Scores, check_baseline, with_spread
 from common.config import Config
 from common.errors import InputError
 from common.factories import Factory, blamed_on
+from common.process import log
 
-_MOST_STATE_NUMBERS = 4096
 _MOST_NUMBERS_AT_ONCE = 1 << 21
 _AGENT_STEPS_IN_A_QUICK_EVALUATION = 25_000
+_BATCHED_SPEED = 16
 _MOST_INFO_COLUMNS = 3
 
 
@@ -43,24 +46,26 @@ class PettingZooTask(PresentedTask):
         if env.has_priors:
             self._convention = Factory(env.convention, allow).given_settings(env)
         encoder = Factory(config.network.encoder, allow) if config.network.encoder else None
-        mixer_state = self._mixer_state() if config.mixes_by_state else 0
-        self._with_state = bool(mixer_state) or env.has_priors
-        self.spec = user_spec(team, self._count_priors(), mixer_state, encoder)
+        state_size, self.why_no_state = (env.state_size or 0) * config.mixes_by_state, ""
+        if config.mixes_by_state and env.state_size is None:
+            with blamed_on(source.factory.name):
+                state_size, self.why_no_state = mixer_state(source)
+        self._with_state = bool(state_size) or env.has_priors
+        self.spec = user_spec(team, self._count_priors(), state_size, encoder)
         if self._order:
             with blamed_on(str(env.order)):
                 self.observer(1).observe(self._started().observe(), np.ones(1, bool))
 
-    def _mixer_state(self) -> int:
-        """Its size, or 0 where the joined observations take its place."""
-        source = self.source
-        if source.state_is_joined:
-            return 0
-        if 0 < source.state_size <= _MOST_STATE_NUMBERS:
-            return source.state_size
-        cause = f"its state has over {_MOST_STATE_NUMBERS} numbers"
-        cause = cause if source.state_size else source.state_fault
-        self.remarks = (f"the mixer reads the joined observations, since {cause}",)
-        return 0
+    def before_training(self) -> dict[str, int]:
+        stored, found = self.spec.state.size, self.source.state_size
+        if stored not in (0, found):
+            raise InputError(f"env.state_size is {stored}, but state() has {found} numbers")
+        if self.why_no_state:
+            log.info("the mixer reads the joined observations, since %s", self.why_no_state)
+        with blamed_on(self.source.factory.name):
+            if warning := sharing(self.source):
+                log.warning(warning)
+        return {"env.state_size": stored} if self._config.mixes_by_state else {}
 
     def _started(self) -> Environment:
         world = self.environment(1)
@@ -79,10 +84,15 @@ class PettingZooTask(PresentedTask):
 
     @cached_property
     def quick_episodes(self) -> int:  # type: ignore[override]
-        """From the length of one episode, since no clock may decide what a run does."""
+        """From one episode. No clock is read unless the run's budget is in seconds."""
+        config, began = self._config, time.monotonic()
         steps = sum(1 for _ in play(self.source.worlds(1), RandomLegalActions(0), TRIAL_SEEDS[:1]))
-        budget = _AGENT_STEPS_IN_A_QUICK_EVALUATION * (16 if self._config.env.batched else 1)
-        return max(2, budget // (steps * len(self.team.names)))
+        shares = [_AGENT_STEPS_IN_A_QUICK_EVALUATION / (steps * len(self.team.names))]
+        if config.max_steps:
+            shares.append(max(1000, config.max_steps / 10) / steps)
+        if config.max_seconds:
+            shares.append(max(3, config.max_seconds / 20) / (time.monotonic() - began))
+        return max(2, int(min(shares) * (_BATCHED_SPEED if config.env.batched else 1)))
 
     def environment(self, worlds: int) -> Environment:
         return self.source.worlds(worlds, self._with_state)
@@ -115,9 +125,7 @@ class PettingZooTask(PresentedTask):
         config, factory = self._config.env, self.source.factory
         keywords = config.kwargs | {"render_mode": "rgb_array"}
         if config.batched or not factory.takes(**keywords):
-            raise InputError(
-                f'an animation needs a ParallelEnv made by {factory.name}(render_mode="rgb_array")'
-            )
+            raise InputError(f"{factory.name} takes no render_mode, so it cannot be drawn")
         world = ParallelWorlds(config, self.team, 1, self.source.state_size * self._with_state)
         film, seeds = RenderedFilm(), evaluation_seeds(1, seed)
         with blamed_on(factory.name):

@@ -14,7 +14,7 @@ from common.flags import CommandLine, take
 from common.process import log, usable_cores, usable_memory
 from common.schema import Settings, validate
 from learner.options import Device
-from pcrl.comparing.trial import Terms, check_can_continue, stored_curve
+from pcrl.comparing.trial import CURVE_FILE, Terms, check_can_continue, read_curve, stored_curve
 
 if TYPE_CHECKING:
     from actors.tasks.base import PresentedTask
@@ -80,21 +80,30 @@ def compare(arguments: list[str], program: str) -> int:
 
     from actors.tasks import build_task
     from common.joint_size import check_training_fits
+    from common.policy_files import load_trained
     from pcrl.comparing.pool import run_trials
 
-    configs = {algo: _configure(source, algo, changes) for algo in algorithms}
+    # The results cover the folder's earlier runs too, so all must be on the same terms.
+    earlier = {
+        file.parent: read_curve(file.parent)
+        for file in sorted(options.out.glob(f"*/seed-*/{CURVE_FILE}"))
+    }
+    every = dict.fromkeys([*algorithms, *(run.parent.name for run in earlier)])
+    configs = {algo: _configure(source, algo, changes) for algo in every}
     tasks = {}
     for algo, config in configs.items():
         tasks[algo] = task = build_task(
             config, {*options.allow, *own_modules(config, source, changes)}
         )
         check_training_fits(config, task.observer(1).spec, 1, usable_memory())
-    episodes = options.episodes or min(task.usual_episodes, max(10, task.quick_episodes))
+    episodes = options.episodes or next((one.terms.episodes for one in earlier.values() if one), 0)
+    episodes = episodes or min(task.usual_episodes, max(10, task.quick_episodes))
     terms = Terms(points=options.points, episodes=episodes, eval_seed=options.eval_seed)
+    pairs = {(config.seed + n, algo) for n in range(options.seeds) for algo in algorithms}
+    pairs |= {(load_trained(run).config.seed, run.parent.name) for run in earlier}
     trials = {
-        options.out / algo / f"seed-{config.seed + n}": overlay(config, {"seed": config.seed + n})
-        for n in range(options.seeds)
-        for algo, config in configs.items()
+        options.out / algo / f"seed-{seed}": overlay(configs[algo], {"seed": seed})
+        for seed, algo in sorted(pairs)
     }
     for run, config in trials.items():
         check_can_continue(run, config, terms)

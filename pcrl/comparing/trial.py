@@ -2,16 +2,16 @@
 
 import json
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import BaseModel
 
 from common.config import Config
+from common.config_files import with_findings_of
 from common.errors import InputError
 from common.process import run_command
 from learner.options import TrainOptions
 
-FORMAT = 1
 CURVE_FILE = "curve.json"
 
 Point = dict[str, Any]
@@ -25,18 +25,27 @@ class Terms(BaseModel):
     eval_seed: int
 
 
-def stored_curve(run: Path, terms: Terms) -> list[Point] | None:
-    """A finished trial's scores, if they were taken on these terms."""
+class StoredCurve(BaseModel):
+    format: Literal[1] = 1
+    terms: Terms
+    curve: list[Point]
+
+
+def read_curve(run: Path) -> StoredCurve | None:
     try:
-        record = json.loads((run / CURVE_FILE).read_bytes())
+        return StoredCurve.model_validate_json((run / CURVE_FILE).read_bytes())
     except FileNotFoundError:
         return None
     except ValueError:
         raise InputError(
             f"{run / CURVE_FILE} is damaged; delete it to score the run again"
         ) from None
-    fits = record.get("format") == FORMAT and record["terms"] == terms.model_dump()
-    return record["curve"] if fits else None
+
+
+def stored_curve(run: Path, terms: Terms) -> list[Point] | None:
+    """A finished trial's scores, if they were taken on these terms."""
+    stored = read_curve(run)
+    return stored.curve if stored and stored.terms == terms else None
 
 
 def check_can_continue(run: Path, config: Config, terms: Terms) -> None:
@@ -47,6 +56,7 @@ def check_can_continue(run: Path, config: Config, terms: Terms) -> None:
     if not checkpoint_path(run, "latest").exists():
         return
     latest = load_checkpoint(checkpoint_path(run, "latest"))
+    config = with_findings_of(latest.config, config)
     stored, asked = flatten(latest.config.model_dump()), flatten(config.model_dump())
     if changed := [key for key in asked if stored[key] != asked[key]]:
         raise InputError(f"{run} was trained with another {changed[0]}; choose a new --out")
@@ -79,8 +89,9 @@ def _train_and_score(arguments: list[str]) -> int:
         snapshot = load_checkpoint(snapshot_path(run, steps))
         player = trained_player(config, task, snapshot.parts["network"])
         curve.append(snapshot.state | Evaluation(task, player, seeds).finish())
-    record = {"format": FORMAT, "terms": terms.model_dump(), "curve": curve}
-    write_atomically(run / CURVE_FILE, json.dumps(record).encode())
+    write_atomically(
+        run / CURVE_FILE, json.dumps(StoredCurve(terms=terms, curve=curve).model_dump()).encode()
+    )
     return 0
 
 

@@ -1,5 +1,6 @@
 """pcrl export"""
 
+import argparse
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Literal
@@ -7,9 +8,10 @@ from typing import Literal
 from pydantic import Field
 
 from common import __version__
+from common.config_files import overlay, own_modules
 from common.errors import InputError
 from common.factories import ALLOW_HELP, Modules
-from common.flags import CommandLine
+from common.flags import CommandLine, take
 from common.schema import Settings, validate
 from pcrl.outputs import prepare_output
 
@@ -29,8 +31,11 @@ def export(arguments: list[str], program: str) -> int:
     command = CommandLine(program, "Write a run's greedy policy as an ONNX model.", "RUN")
     command.add_argument("run", metavar="RUN", help="a run folder")
     command.add_settings("options", ExportOptions)
-    given = command.given(arguments)
-    run, options = Path(given.pop("run")), validate(ExportOptions, given)
+    command.add_argument(
+        "--env.factory", default=argparse.SUPPRESS, metavar="MODULE:FACTORY", help="if it has moved"
+    )
+    changes = command.given(arguments)
+    run, options = Path(changes.pop("run")), validate(ExportOptions, take(changes, ExportOptions))
     if not all(map(find_spec, ("onnx", "onnxruntime", "onnxscript"))):
         raise InputError("export needs the onnx extra: pip install onnx onnxruntime onnxscript")
 
@@ -38,8 +43,8 @@ def export(arguments: list[str], program: str) -> int:
     from common.policy_files import load_trained, write_atomically
 
     checkpoint = load_trained(run, options.checkpoint)
-    config = checkpoint.config
-    task = build_task(config, options.allow)
+    config = overlay(checkpoint.config, changes)
+    task = build_task(config, {*options.allow, *own_modules(config, None, changes)})
     agents = task.observer(1).spec.agents
     if config.is_central and agents > MAX_CENTRAL_AGENTS:
         raise InputError(f"a central policy exports for up to {MAX_CENTRAL_AGENTS} agents")

@@ -60,10 +60,12 @@ def _check(content: bytes, graph: PolicyGraph) -> None:
         expected = graph(*map(torch.from_numpy, inputs.values()))[1].numpy()
     session = onnxruntime.InferenceSession(content, providers=["CPUExecutionProvider"])
     fits = all(one.shape[0] == "batch" for one in session.get_inputs())
-    tolerance = 1e-3 * max(1, np.abs(expected).max())
+    tolerance = 1e-3 * max(1, np.abs(expected[np.isfinite(expected)]).max(initial=0))
     # After a near tie the later agents' values may differ, so only the first's are compared.
     first = np.s_[:, 0] if expected.ndim == 3 and "order" not in inputs else np.s_[:]
-    if not (fits and np.abs(session.run(["q"], inputs)[0] - expected)[first].max() <= tolerance):
+    if not (
+        fits and np.allclose(session.run(["q"], inputs)[0][first], expected[first], 0, tolerance)
+    ):
         raise RunError("the exported graph does not give the network's values at every batch size")
 
 

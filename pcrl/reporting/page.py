@@ -13,7 +13,6 @@ import numpy as np
 
 from actors.scoreboard import return_name
 from common import __version__
-from common.config import Config
 from common.schema import flatten
 from pcrl.curves import svg_chart, with_interval
 from pcrl.reporting.runs import Run
@@ -42,11 +41,13 @@ def _shown(value: object) -> str:
     return f"#{hashlib.sha256(text.encode()).hexdigest()[:8]}"
 
 
-def _settings(config: Config) -> dict[str, str]:
+def _settings(run: Run) -> dict[str, str]:
+    config = run.config
     values = flatten(
         config.model_dump(exclude={"seed": True, "env": set(config.env.foreign_keys())})
     )
     values |= {f"env.kwargs.{name}": one for name, one in values.pop("env.kwargs", {}).items()}
+    values["run"] = "finished" if run.is_finished else "unfinished"
     return {key: _shown(value) for key, value in values.items()}
 
 
@@ -58,7 +59,7 @@ def _title(run: Run) -> str:
 
 
 def _differences(groups: Sequence[Sequence[Run]]) -> dict[str, list[str]]:
-    settings = [_settings(runs[0].config) for runs in groups]
+    settings = [_settings(runs[0]) for runs in groups]
     keys = dict.fromkeys(key for one in settings for key in one)
     rows = {key: [one.get(key, "unset") for one in settings] for key in keys}
     return {key: values for key, values in rows.items() if len(set(values)) > 1}
@@ -71,7 +72,9 @@ def _labelled(groups: Sequence[Sequence[Run]]) -> Groups:
         policy = next(iter(runs[0].summary.scores))
         alike = [other for other in groups if next(iter(other[0].summary.scores)) == policy]
         own = {key: values[alike.index(runs)] for key, values in _differences(alike).items()}
+        own = {key: value for key, value in own.items() if key != "run"}
         details = [f"{key} {value}" for key, value in own.items()]
+        policy += "" if runs[0].is_finished else ", unfinished"
         labels.append(
             ", ".join([policy, *(details if len(own) <= _MOST_LABEL_KEYS else [str(runs[0].path)])])
         )
@@ -143,7 +146,7 @@ def _throughput_row(run: Run) -> list[object]:
 
 
 def _section(runs: Sequence[Run]) -> dict[str, Any]:
-    groups = _labelled(_grouped(runs, lambda run: tuple(sorted(_settings(run.config).items()))))
+    groups = _labelled(_grouped(runs, lambda run: tuple(sorted(_settings(run).items()))))
     y_name = return_name(next(iter(runs[0].summary.cells.values())))
     gifs = {
         label: next((run.gif for run in some if run.gif), None) for label, some in groups.items()
@@ -159,7 +162,7 @@ def _section(runs: Sequence[Run]) -> dict[str, Any]:
         "throughput": [_throughput_row(run) for some in groups.values() for run in some],
         "labels": list(groups),
         "differences": [[key, *values] for key, values in differences.items()],
-        "shared": [row for row in _settings(runs[0].config).items() if row[0] not in differences],
+        "shared": [row for row in _settings(runs[0]).items() if row[0] not in differences],
     }
 
 

@@ -34,6 +34,7 @@ class Run:
     lines: list[dict[str, float]]
     summary: Summary
     gif: bytes | None
+    is_finished: bool
 
     def series(self, x: str, measure: str) -> Series | None:
         """A validation's measure against the steps or seconds at which its weights were taken."""
@@ -107,4 +108,12 @@ def read_run(path: Path, allow: Collection[str]) -> Run:
         summary, gif = _score_now(latest, allow)
     elif (path / ANIMATION_FILE).exists():
         gif = (path / ANIMATION_FILE).read_bytes()
-    return Run(path, latest.config, counters, _read_lines(path / METRICS_FILE), summary, gif)
+    return Run(
+        path,
+        latest.config,
+        counters,
+        _read_lines(path / METRICS_FILE),
+        summary,
+        gif,
+        latest.state["concluded"],
+    )
