@@ -38,10 +38,19 @@ class Actor:
 
     def begin_validation(self, weights: Arrays) -> None:
         self._validation = validation(self._config, self._task, weights)
+        self._collected_before = self.collector.env_steps
 
-    def validate_a_little(self) -> Scores | None:
+    def validate_a_little(self, is_idle: bool = False) -> Scores | None:
         """The scores, from the call that ends the validation."""
-        scores = self._validation.advance(_VALIDATION_SLICE_STEPS) if self._validation else None
+        if not (job := self._validation):
+            return None
+        scores, share = None, self._task.validation_share
+        if share is None or is_idle:
+            scores = job.advance(_VALIDATION_SLICE_STEPS)
+        else:
+            allowed = share * (self.collector.env_steps - self._collected_before)
+            while not scores and job.env_steps < allowed:
+                scores = job.advance(1)
         if scores:
             self._validation = None
         return scores

@@ -75,6 +75,7 @@ class Collector:
         self._refused, self._refusals_in_a_row = np.zeros(worlds, bool), 0
         self._returns = np.zeros(worlds)
         self._tallies: Counter[str] = Counter()
+        self.env_steps = 0
         self._reset(np.arange(worlds))
 
     def collect(self) -> tuple[Arrays, Counter[str]]:
@@ -87,6 +88,7 @@ class Collector:
         }
         # A window counts if its first trained row holds a step.
         chunks[STARTS] = ~chunks["first"][:, self._leading_rows + 1 :][:, : self._chunk_steps]
+        self.env_steps += int(chunks[STARTS].sum())
         del self._rows[: self._chunk_steps]
         tallies, self._tallies = self._tallies, Counter()
         return chunks, tallies

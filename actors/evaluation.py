@@ -25,6 +25,7 @@ class Evaluation:
     """Advances a few steps at a time, so that an actor can go on collecting meanwhile."""
 
     def __init__(self, task: Task, player: Player, seeds: np.ndarray) -> None:
+        self.env_steps = 0
         self._batches: list[Arrays] = []
         self._steps = self._play_all(task, player, task.dealt(seeds))
 
@@ -35,6 +36,7 @@ class Evaluation:
             for reward, active in play(env, player(len(batch)), batch):
                 returns += reward
                 steps += active
+                self.env_steps += int(active.sum())
                 yield
             self._batches.append({"return": returns, "steps": steps, **env.measures()})
             del env  # so that the next batch can use the same instances

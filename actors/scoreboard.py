@@ -25,8 +25,8 @@ def print_scoreboard(console: Console, task: PresentedTask, rows: Mapping[str, S
     first = next(iter(rows.values()))
     table = Table(f"{first['episodes']} episodes", box=box.SIMPLE_HEAD)
     headings = list(task.columns(first))
-    for heading in headings:
-        table.add_column(heading, justify="right")
+    for number, heading in enumerate(headings):
+        table.add_column(heading, justify="right", no_wrap=number < 2, overflow="fold")
     for name, scores in rows.items():
         cells = task.columns(scores)
         table.add_row(name, *(cells.get(heading, "") for heading in headings))

@@ -71,7 +71,7 @@ class Worker:
             self._next_poll = 0.0
         # Validation gets the idle time, and only a small share while the learner is hungry.
         may_validate = not collecting or self._inserts % 4 == 0
-        if may_validate and (scores := work.actor.validate_a_little()):
+        if may_validate and (scores := work.actor.validate_a_little(is_idle=not collecting)):
             body = {"start": work.learner_start, "job": work.job, "scores": scores}
             self._learner.send(Message("scores", body=body))
         return collecting or work.actor.is_validating

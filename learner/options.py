@@ -20,8 +20,8 @@ class TrainOptions(MetricsOptions):
         None,
         ge=0,
         le=1024,
-        description="Actors to start: if unset, half the usable cores up to 8; for a PettingZoo "
-        "environment all but one, up to 16; or none with --replay.",
+        description="Actors to start: if unset, half the usable cores, or all for a PettingZoo "
+        "environment without pictures, up to 8; or none with --replay.",
     )
     serial: bool = Field(
         False, description="Act, replay and learn in one process; the default on one core."

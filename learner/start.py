@@ -3,7 +3,7 @@
 import contextlib
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from common.config import Config
 from common.config_files import default_preset, load_config, overlay, own_modules, with_findings_of
@@ -13,6 +13,9 @@ from common.process import STARTED, deferred_signals, log, usable_cores, usable_
 from learner.launcher import Launcher
 from learner.options import TrainOptions
 from learner.progress import Counters
+
+if TYPE_CHECKING:
+    from common.specs import InputSpec
 
 
 class Ended(NamedTuple):
@@ -32,11 +35,10 @@ def _is_serial(config: Config, options: TrainOptions) -> bool:
     return options.serial or bool(options.snapshots) or is_alone
 
 
-def _usual_actors(config: Config) -> int:
-    cores = usable_cores()
-    if config.env.name == "pettingzoo" and not config.env.batched:
-        return min(16, max(1, cores - 1))  # its steps cost far more than learning from them
-    return min(8, max(1, cores // 2))
+def _usual_actors(config: Config, spec: "InputSpec") -> int:
+    # A step in Python costs more than learning from it, unless it has a picture.
+    waits_for_steps = spec.columns and not (config.env.batched or spec.columns.pictures)
+    return min(8, max(1, usable_cores() // (1 if waits_for_steps else 2)))
 
 
 def start_run(
@@ -58,10 +60,11 @@ def start_run(
     options = options.model_copy(update={"allow": allow})
     serial, actors = _is_serial(config, options), options.actors
     task = build_task(config, allow)
+    spec = task.observer(1).spec
     if actors is None:
-        actors = 0 if serial or options.replay else _usual_actors(config)
+        actors = 0 if serial or options.replay else _usual_actors(config, spec)
     threads = 1 if serial else min(8, max(1, usable_cores() - actors - 1))
-    check_training_fits(config, task.observer(1).spec, actors + serial, usable_memory())
+    check_training_fits(config, spec, actors + serial, usable_memory())
 
     with RunFolder(options.out, Path(source or default_preset(changes)).stem, config) as folder:
         path = folder.path

@@ -25,11 +25,12 @@ from common.process import log
 _MOST_NUMBERS_AT_ONCE = 1 << 21
 _AGENT_STEPS_IN_A_QUICK_EVALUATION = 25_000
 _BATCHED_SPEED = 16
-_MOST_INFO_COLUMNS = 3
+_MOST_INFO_COLUMNS = 2
 
 
 class PettingZooTask(PresentedTask):
     baselines = ("random",)
+    validation_share = 0.1
 
     def __init__(self, config: Config, allow: Collection[str]) -> None:
         self._config, env = config, config.env

@@ -7,10 +7,14 @@ from torch import Tensor, nn
 _MOST_DEVIATIONS = 4
 
 
+def compute_dtype(inputs: Tensor) -> torch.dtype:
+    device = inputs.device.type
+    return torch.get_autocast_dtype(device) if torch.is_autocast_enabled(device) else torch.float32
+
+
 def as_float(inputs: Tensor) -> Tensor:
     """In the precision that the first layer will compute in, to save a second conversion."""
-    device = inputs.device.type
-    dtype = torch.get_autocast_dtype(device) if torch.is_autocast_enabled(device) else torch.float32
+    dtype = compute_dtype(inputs)
     return inputs.to(dtype).mul_(1 / 256) if inputs.dtype == torch.uint8 else inputs.to(dtype)
 
 

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from common.errors import InputError
-from common.networks.scaling import Standardize, as_float
+from common.networks.scaling import Standardize, as_float, compute_dtype
 from common.specs import InputSpec, Picture
 
 _SMALLEST_SIDE, _MOST_CHANNELS = 8, 32
@@ -21,10 +21,16 @@ class _PictureEncoder(nn.Module):
         self._shape = picture.shape
         *sides, channels = picture.shape
         patch = min(4 if max(sides) >= 48 else 2, *sides)
-        layers = [nn.Conv2d(channels, 16, patch, stride=patch, padding=patch // 2), nn.ReLU()]
+        layers = [
+            nn.Conv2d(channels, 16, patch, stride=patch, padding=patch // 2),
+            nn.ReLU(inplace=True),
+        ]
         sides, channels = [(side + 2 * (patch // 2)) // patch for side in sides], 16
         while max(sides) > _SMALLEST_SIDE:
-            layers += [nn.Conv2d(channels, _MOST_CHANNELS, 3, stride=2, padding=1), nn.ReLU()]
+            layers += [
+                nn.Conv2d(channels, _MOST_CHANNELS, 3, stride=2, padding=1),
+                nn.ReLU(inplace=True),
+            ]
             sides, channels = [math.ceil(side / 2) for side in sides], _MOST_CHANNELS
         self.layers = nn.Sequential(*layers)
         self.features = channels * math.prod(sides)
@@ -32,6 +38,15 @@ class _PictureEncoder(nn.Module):
     def forward(self, pixels: Tensor) -> Tensor:
         channels_last = pixels.unflatten(1, self._shape).permute(0, 3, 1, 2)
         return self.layers(channels_last).permute(0, 2, 3, 1).flatten(1)
+
+
+def _from_0_to_1(pixels: Tensor, picture: Picture) -> Tensor:
+    """Pictures are large, so this is done in place, and in the precision that comes next."""
+    return (
+        pixels.to(compute_dtype(pixels), copy=True)
+        .sub_(picture.low)
+        .mul_(1 / (picture.high - picture.low))
+    )
 
 
 def _features_of(encoder: object, shape: tuple[int, ...]) -> int:
@@ -78,7 +93,7 @@ class UserSenses(nn.Module):
         *pixels, numbers, tags = observation.flatten(0, -2).split(self._widths, 1)
         tags = tags.squeeze(1).long()
         parts = [
-            (values - picture.low) * (1 / (picture.high - picture.low))
+            _from_0_to_1(values, picture)
             for values, picture in zip(pixels, self._columns.pictures, strict=True)
         ]
         parts.append(self.standardize(numbers, self.kinds[tags]))
