@@ -243,6 +243,7 @@ def test_a_wheel_runs_the_main_job_from_any_folder(tmp_path):
     subprocess.run([sys.executable, "-m", "pip", *build], check=True, capture_output=True)
     with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
         wheel.extractall(site)
+        assert {"pcrl/py.typed", "pcrl/reporting/page.html"} <= set(wheel.namelist())
     elsewhere.mkdir()
     (elsewhere / "common.py").write_text("raise SystemExit('not ours')")
     script = (

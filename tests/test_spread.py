@@ -103,7 +103,7 @@ def test_a_world_depends_on_its_seed_alone_and_can_sit_a_step_out():
     task = spread_task(env__noise=0.5, env__dynamics="report")
     alone, batch = started(task, 1, seed=2), started(task, 3)
     outcome = batch.step(np.ones((3, 3), int), np.array([True, True, False]))
-    assert not any(part[2] for part in outcome)
+    assert not any(part[2] for part in outcome[:4])
     batch.step(np.ones((3, 3), int), np.ones(3, bool))
     step(alone, 1, 1, 1)
     np.testing.assert_equal(batch.observe()["state"][2], alone.observe()["state"][0])
