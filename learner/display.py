@@ -1,6 +1,7 @@
 """Shows training as it goes: a live panel in a terminal, and plain lines elsewhere."""
 
 import contextlib
+import sys
 from collections.abc import Callable, Iterator, Mapping
 
 from rich.console import Console, Group
@@ -34,7 +35,7 @@ def progress_display(
 ) -> Iterator[Callable[[float], None]]:
     """Yields a function to call with the share of the budget that is used."""
     console = Console(stderr=True, force_jupyter=False)
-    if not console.is_terminal:
+    if not sys.stderr.isatty():  # a notebook asks for colour, but cannot move the cursor
         lines = Every(share=0.1, seconds=60)
 
         def write_line(share: float) -> None:

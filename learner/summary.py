@@ -1,6 +1,7 @@
 """Ends a run with its result beside the baselines', and an animation."""
 
 import json
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -49,7 +50,7 @@ def show_summary(
         write_gif(film, folder / ANIMATION_FILE)
     record = {"format": FORMAT, "updates": updates, **summary}
     write_atomically(folder / SUMMARY_FILE, json.dumps(record).encode())
-    if film:
+    if film and sys.stdout.isatty():
         film.play_in_terminal(console)
     print_scoreboard(console, task, summary["scores"])
     print(f"Run folder: {folder}")
