@@ -1,12 +1,12 @@
 """What a run learns and how. Flags, TOML keys and the reference page all come from here."""
 
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 from pydantic import ByteSize, Field, model_validator
 
 from common.env_config import EnvConfig
 from common.factories import FactoryName, module_of
-from common.schema import Settings
+from common.schema import Settings, flatten
 
 BUDGETS = ("max_seconds", "max_steps", "max_episodes")
 
@@ -200,6 +200,11 @@ class Config(Settings):
         names = {f"env.{key}": getattr(self.env, key) for key in ("factory", "order", "convention")}
         names["network.encoder"] = self.network.encoder
         return {key: module for key, name in names.items() if (module := module_of(name or ""))}
+
+    def changes_from(self, stored: "Config") -> dict[str, tuple[Any, Any]]:
+        """The dotted keys that differ, each with its stored value and this one."""
+        old, new = flatten(stored.model_dump()), flatten(self.model_dump())
+        return {key: (old[key], new[key]) for key in old if old[key] != new[key]}
 
     @model_validator(mode="after")
     def _check_together(self) -> Self:

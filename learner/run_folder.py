@@ -22,7 +22,6 @@ from common.policy_files import (
     write_atomically,
 )
 from common.process import log
-from common.schema import flatten
 
 CONFIG_FILE, METRICS_FILE, ANIMATION_FILE = "config.toml", "metrics.jsonl", "episode.gif"
 SUMMARY_FILE = "summary.json"
@@ -66,18 +65,17 @@ def _stored_id(path: Path) -> str | None:
 
 
 def _check_same_run(path: Path, stored: Config, asked: Config) -> None:
-    old, new = flatten(stored.model_dump()), flatten(asked.model_dump())
-    changed = [key for key in old if old[key] != new[key]]
-    for key in changed:
+    changed = asked.changes_from(stored)
+    for key, (old, new) in changed.items():
         if key.startswith(_FIXED) and key not in _FREE:
-            detail = "" if key in ("env.map", "env.frozen") else f" ({old[key]}, not {new[key]})"
+            detail = "" if key in ("env.map", "env.frozen") else f" ({old}, not {new})"
             raise InputError(
                 f"{path} holds a run with another {key}{detail}: "
                 "give --out alone to resume it, or choose a new folder"
             )
-    for key in changed:
+    for key, (old, new) in changed.items():
         if key not in BUDGETS:
-            log.warning("%s was %s in this run, and is now %s", key, old[key], new[key])
+            log.warning("%s was %s in this run, and is now %s", key, old, new)
 
 
 class RunFolder:

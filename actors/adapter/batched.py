@@ -9,7 +9,7 @@ from gymnasium import spaces
 
 from actors.adapter.infos import PREFIX
 from actors.adapter.parallel import close_quietly
-from actors.adapter.team import Team, TeamRows
+from actors.adapter.team import Team
 from actors.adapter.worlds import UserWorlds
 from common.env_config import EnvConfig
 from common.errors import InputError
@@ -45,9 +45,7 @@ class BatchedWorlds(UserWorlds):
         self, config: EnvConfig, team: Team, worlds: int, state_size: int, env: Any
     ) -> None:
         self._env, self._part = env, team.layout.parts[0][0]
-        self.rows = TeamRows(team, worlds)
-        state = {"state": np.zeros((worlds, state_size), np.float32)} if state_size else {}
-        super().__init__(config, self.rows.raw() | state)
+        super().__init__(config, team, worlds, state_size)
         weakref.finalize(self, close_quietly, [env])
 
     def _reset(self, worlds: np.ndarray, seeds: np.ndarray) -> None:

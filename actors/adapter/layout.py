@@ -94,15 +94,18 @@ def _is_picture(box: spaces.Box) -> bool:
     return min(_sides(box.shape)) >= _LEAST_PICTURE_SIDE and 0 < reach <= 1 << 16
 
 
-def _parts(space: spaces.Space, path: Path, most_side: int) -> Iterator[Part]:
+def inner_spaces(space: spaces.Tuple | spaces.Dict) -> dict[Any, spaces.Space]:
     """Dict keys go in sorted order, so the order that they were written in never matters."""
-    if isinstance(space, spaces.Dict):
-        for key in sorted(space.spaces, key=str):
+    if isinstance(space, spaces.Tuple):
+        return dict(enumerate(space.spaces))
+    return {key: space[key] for key in sorted(space.spaces, key=str)}
+
+
+def _parts(space: spaces.Space, path: Path, most_side: int) -> Iterator[Part]:
+    if isinstance(space, spaces.Tuple | spaces.Dict):
+        for key, inner in inner_spaces(space).items():
             if path or key != MASK:
-                yield from _parts(space[key], (*path, key), most_side)
-    elif isinstance(space, spaces.Tuple):
-        for index, inner in enumerate(space.spaces):
-            yield from _parts(inner, (*path, index), most_side)
+                yield from _parts(inner, (*path, key), most_side)
     elif isinstance(space, spaces.Discrete):
         yield _OneHots(path, np.array(space.n), np.array(space.start))
     elif isinstance(space, spaces.MultiDiscrete):

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
+from actors.adapter.layout import inner_spaces
 from common.errors import InputError
 
 MAX_ACTIONS = 1 << 14
@@ -23,7 +24,7 @@ def _count(space: spaces.Space, agent: object) -> int:
     if isinstance(space, spaces.MultiBinary):
         return 2 ** math.prod(space.shape)
     if isinstance(space, spaces.Tuple | spaces.Dict):
-        return math.prod(_count(inner, agent) for inner in _inner(space).values())
+        return math.prod(_count(inner, agent) for inner in inner_spaces(space).values())
     fault = "continuous actions" if isinstance(space, spaces.Box) else "the action space"
     raise InputError(
         f"{agent} has {fault} {space!r:.80}; pcrl needs gymnasium's Discrete, MultiDiscrete or "
@@ -31,18 +32,12 @@ def _count(space: spaces.Space, agent: object) -> int:
     )
 
 
-def _inner(space: spaces.Tuple | spaces.Dict) -> dict[Any, spaces.Space]:
-    if isinstance(space, spaces.Tuple):
-        return dict(enumerate(space.spaces))
-    return {key: space[key] for key in sorted(space.spaces, key=str)}
-
-
 def _choices(space: Any) -> list[Any]:
     """Every action. In a space of several parts, the last part changes fastest."""
     if isinstance(space, spaces.Discrete):
         return list(range(space.start, space.start + space.n))
     if isinstance(space, spaces.Tuple | spaces.Dict):
-        inner = _inner(space)
+        inner = inner_spaces(space)
         combinations = list(itertools.product(*map(_choices, inner.values())))
         if isinstance(space, spaces.Tuple):
             return combinations

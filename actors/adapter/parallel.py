@@ -12,7 +12,7 @@ from pettingzoo import AECEnv
 from pettingzoo.utils.conversions import aec_to_parallel
 
 from actors.adapter.infos import InfoLog
-from actors.adapter.team import Team, TeamRows
+from actors.adapter.team import Team
 from actors.adapter.worlds import UserWorlds
 from common.env_config import EnvConfig
 from common.errors import InputError
@@ -86,11 +86,9 @@ class ParallelWorlds(UserWorlds):
     def __init__(self, config: EnvConfig, team: Team, worlds: int, state_size: int) -> None:
         """Set `envs` before the first reset."""
         self.envs: list[Any] = []
-        self.rows = TeamRows(team, worlds)
         self._ids, self._info_log = team.ids, InfoLog(worlds)
-        self._state = np.zeros((worlds, state_size), np.float32) if state_size else None
-        state = {} if self._state is None else {"state": self._state}
-        super().__init__(config, self.rows.raw() | state)
+        super().__init__(config, team, worlds, state_size)
+        self._state = self._raw.get("state")
 
     def _reset(self, worlds: np.ndarray, seeds: np.ndarray) -> None:
         for world, seed in zip(worlds.tolist(), seeds.tolist(), strict=True):

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from actors.adapter.team import zero_what_is_not_finite
+from actors.adapter.team import Team, TeamRows, zero_what_is_not_finite
 from actors.envs.base import Outcome
 from common.env_config import EnvConfig
 from common.specs import Arrays
@@ -21,10 +21,12 @@ class UserWorlds:
     Raw arrays are `observations`, `alive` and `masks` [world, agent, ...], and any `state`.
     """
 
-    def __init__(self, config: EnvConfig, raw: Arrays) -> None:
-        self._raw, self._limit = raw, config.pettingzoo_steps
-        worlds, agents = raw["alive"].shape
-        self._divisor = agents if config.team_reward == "mean" else 1
+    def __init__(self, config: EnvConfig, team: Team, worlds: int, state_size: int) -> None:
+        self.rows = TeamRows(team, worlds)
+        self._raw, self._limit = self.rows.raw(), config.pettingzoo_steps
+        if state_size:
+            self._raw["state"] = np.zeros((worlds, state_size), np.float32)
+        self._divisor = len(team.names) if config.team_reward == "mean" else 1
         self._steps, self._refusals = np.zeros((2, worlds), np.int64)
         self._unsound, self._cut_off = np.zeros((2, worlds), bool)
 

@@ -50,15 +50,12 @@ def stored_curve(run: Path, terms: Terms) -> list[Point] | None:
 
 def check_can_continue(run: Path, config: Config, terms: Terms) -> None:
     from common.policy_files import checkpoint_path, load_checkpoint
-    from common.schema import flatten
     from learner.snapshots import snapshot_path, snapshot_steps
 
     if not checkpoint_path(run, "latest").exists():
         return
     latest = load_checkpoint(checkpoint_path(run, "latest"))
-    config = with_findings_of(latest.config, config)
-    stored, asked = flatten(latest.config.model_dump()), flatten(config.model_dump())
-    if changed := [key for key in asked if stored[key] != asked[key]]:
+    if changed := list(with_findings_of(latest.config, config).changes_from(latest.config)):
         raise InputError(f"{run} was trained with another {changed[0]}; choose a new --out")
     reached = latest.state["counters"]["env_steps"]
     for steps in snapshot_steps(config, terms.points):

@@ -104,10 +104,10 @@ def _charts(groups: Groups, y_name: str) -> list[dict[str, str]]:
     keys = {key for runs in groups.values() for run in runs for line in run.lines for key in line}
     infos = sorted(key for key in keys if key.startswith("eval_info_"))[:_MOST_INFO_CHARTS]
     plots = [("environment steps", "eval_return"), ("seconds", "eval_return")]
-    charts = []
+    charts, baselines = [], _baselines(groups)
     for x, measure in plots + [("environment steps", info) for info in infos]:
         score = "return_mean" if measure == "eval_return" else measure.removeprefix("eval_")
-        levels = {name: row[score] for name, row in _baselines(groups).items() if score in row}
+        levels = {name: row[score] for name, row in baselines.items() if score in row}
         curves = {
             label: [series for run in runs if (series := run.series(x, measure))]
             for label, runs in groups.items()
