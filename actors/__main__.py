@@ -11,12 +11,12 @@ from pydantic import Field
 from common.addresses import DEFAULT_LEARNER, Address
 from common.factories import ALLOW_HELP, Modules
 from common.flags import CommandLine
-from common.metrics_options import MetricsOptions
 from common.process import deferred_signals, log, run_command
+from common.process_options import ProcessOptions
 from common.schema import validate
 
 
-class ActorOptions(MetricsOptions):
+class ActorOptions(ProcessOptions):
     learner: Address = Field(
         DEFAULT_LEARNER, description="The learner, which sends the config, replay and weights."
     )
@@ -34,11 +34,11 @@ def act(arguments: list[str]) -> int:
         from common.metrics import Metrics
 
         torch.set_num_threads(1)
-        metrics = Metrics("actor")
-        worker = Worker(options.learner, metrics, options.allow)
-        metrics.serve(options)
-        log.info("waiting for a learner at %s", options.learner)
-        worker.run(stop)
+        with Metrics("actor") as metrics:
+            worker = Worker(options.learner, metrics, options.allow, options.keys)
+            metrics.serve(options)
+            log.info("waiting for a learner at %s", options.learner)
+            worker.run(stop)
     return stop.status
 
 

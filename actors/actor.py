@@ -7,7 +7,7 @@ from actors.tasks.base import Scores, Task
 from common.config import Config
 from common.networks import build_network
 from common.seeds import Purpose, stream
-from common.specs import Arrays
+from common.specs import Arrays, specs_of
 
 _VALIDATION_SLICE_STEPS = 8
 
@@ -27,6 +27,7 @@ class Actor:
         rng = stream(Purpose.TRAINING, config.seed, key)
         self.collector = Collector(config, task, self._network, rng)
         self._validation: Evaluation | None = None
+        self.weight_specs = specs_of(self._network.weights())
 
     def load(self, weights: Arrays, epsilon: float) -> None:
         self._network.load_weights(weights)

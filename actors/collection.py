@@ -9,6 +9,7 @@ from actors.exploration import Exploration
 from actors.observers.base import StateObserver
 from actors.policy import Policy
 from actors.tasks.base import Task
+from common import health
 from common.config import Config
 from common.errors import InputError
 from common.networks.base import TeamNetwork
@@ -82,6 +83,7 @@ class Collector:
         """A chunk [world, row, ...] of each world, and tallies of the episodes that ended."""
         while len(self._rows) < self._chunk_rows:
             self._rows.append(self._step())
+            health.beat()
         chunks = {
             name: np.stack([row[name] for row in self._rows], axis=1, dtype=spec.dtype)
             for name, spec in self._specs.items()

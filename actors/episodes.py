@@ -6,6 +6,7 @@ import numpy as np
 
 from actors.controllers import Controller
 from actors.envs.base import Environment
+from common import health
 from common.seeds import Purpose, episode_seeds, stream
 
 
@@ -21,6 +22,7 @@ def play(
     first, active = np.ones(len(seeds), bool), np.ones(len(seeds), bool)
     while active.any():
         outcome = env.step(controller.act(env.observe(), first), active)
+        health.beat()
         yield outcome.reward, active
         first, active = np.zeros_like(first), active & ~(outcome.terminated | outcome.truncated)
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
+from typing import TypeVar
 
 import numpy as np
 
@@ -11,8 +12,25 @@ from actors.episodes import play
 from actors.policy import Policy
 from actors.tasks.base import Scores, Task
 from common.config import Config
+from common.errors import RunError
 from common.networks import build_network
+from common.process import log
 from common.specs import Arrays
+
+_ATTEMPTS = 4
+Result = TypeVar("Result")
+
+
+def despite_failures(evaluate: Callable[[], Result]) -> Result:
+    """An environment that fails now and then must not fail a whole run at its very end."""
+    for _ in range(_ATTEMPTS - 1):
+        try:
+            return evaluate()
+        except (RunError, OSError):
+            raise
+        except Exception:
+            log.warning("an evaluation failed, and begins again", exc_info=True)
+    return evaluate()
 
 
 def trained_player(config: Config, task: Task, weights: Arrays | None) -> Callable[[int], Policy]:

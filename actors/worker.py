@@ -4,18 +4,24 @@ import time
 import uuid
 from collections.abc import Collection
 from dataclasses import dataclass
+from pathlib import Path
+
+from pydantic import TypeAdapter
 
 from actors.actor import Actor
 from actors.tasks import build_task
-from common.addresses import host_of, with_host
+from common import health
+from common.addresses import Addresses, as_dialled, host_of
 from common.config import Config
+from common.errors import InputError
+from common.maps import TASKS
 from common.metrics import Metrics
 from common.process import Stop, log
 from common.schema import flatten, validate
 from common.transport import HEARTBEAT_SECONDS, RECONNECTED, Link, wait
-from common.wire import Message
-from replay.client import Writer
+from common.wire import Message, WireError, check_arrays
 from replay.plan import STARTS
+from replay.shards import Writers
 
 
 @dataclass
@@ -24,21 +30,35 @@ class _Assignment:
 
     learner_start: str
     actor: Actor
-    writer: Writer
+    writers: Writers
     version: int = -1
     job: int = -1
 
 
+def _read_setup(setup: Message) -> tuple[Config, tuple[str, ...]]:
+    try:
+        config = validate(Config, flatten(setup.read("config", dict)))
+        shards = TypeAdapter(Addresses).validate_python(setup.read("replay", list))
+    except (InputError, RecursionError, TypeError, ValueError) as error:
+        raise WireError(f"bad setup: {error}") from None
+    if "\n" not in config.env.map and config.env.map not in TASKS:
+        raise WireError("bad setup: env.map names a file, and an actor opens none for a learner")
+    return config, shards
+
+
 class Worker:
-    def __init__(self, learner: str, metrics: Metrics, allow: Collection[str]) -> None:
-        self._metrics, self._allow = metrics, allow
-        self._learner = Link(learner, metrics.refusals)
+    def __init__(
+        self, learner: str, metrics: Metrics, allow: Collection[str], keys: Path | None
+    ) -> None:
+        self._refusals, self._allow, self._keys = metrics.refusals, allow, keys
+        self._learner = Link(learner, metrics.refusals, keys=keys)
         self._work: _Assignment | None = None
         self._awaiting_news = True  # until the learner is first heard
         self._next_poll = 0.0
-        self._steps = self._inserts = self._loads = 0
+        self._steps = self._inserts = self._acks = self._loads = 0
         metrics.add("env_steps_total", "Steps gathered for training.", lambda: self._steps)
         metrics.add("inserts_total", "Inserts sent.", lambda: self._inserts)
+        metrics.add("acknowledged_inserts_total", "Inserts that replay took.", lambda: self._acks)
         metrics.add("weight_loads_total", "Versions of the weights loaded.", lambda: self._loads)
         metrics.add(
             "weights_version",
@@ -48,24 +68,23 @@ class Worker:
 
     def run(self, stop: Stop) -> None:
         while not stop.status:
-            self._metrics.beat()
-            for message in self._learner.receive():
-                self._hear(message)
+            health.beat()
+            self._learner.attend(self.hear)
             self._poll_learner()
             if self._work is None:
                 wait(self._learner)
             elif not self._advance(self._work):
-                wait(self._learner, self._work.writer.link)
+                wait(self._learner, *self._work.writers.links)
         self._leave()
         self._learner.close()
 
     def _advance(self, work: _Assignment) -> bool:
         """Do a little of each job that can go on. False if none could."""
-        work.writer.poll()
-        collecting = work.version >= 0 and work.writer.has_room
+        self._acks += work.writers.poll()
+        collecting = work.version >= 0 and work.writers.has_room
         if collecting:
             chunks, tallies = work.actor.collector.collect()
-            work.writer.insert(chunks, tallies)
+            work.writers.insert(chunks, tallies)
             self._steps += int(chunks[STARTS].sum())
             self._inserts += 1
             self._next_poll = 0.0
@@ -84,39 +103,45 @@ class Worker:
         self._learner.send(Message("poll", body=body))
         self._awaiting_news, self._next_poll = True, time.monotonic() + HEARTBEAT_SECONDS
 
-    def _hear(self, message: Message) -> None:
+    def hear(self, message: Message) -> None:
         """A poll is answered by any of setup, weights and validate, and then by `current`."""
-        if message.kind == "refused":
-            raise self._learner.refusal(message)
         if message.kind == RECONNECTED:
             self._awaiting_news, self._next_poll = False, 0.0
-        elif message.kind == "current":
+        elif message.kind == "refused" and not self._learner.run:
+            reason = message.read("reason", str)
+            raise InputError(f"{self._learner.address} refused this actor: {reason:.300}")
+        elif message.kind in ("current", "refused"):
             self._awaiting_news = False
         elif message.kind == "setup":
             self._join(message)
-        elif message.kind == "weights" and self._work:
-            self._work.actor.load(message.arrays, message.read("epsilon", float))
-            self._work.version = message.read("version", int)
+        elif message.kind in ("weights", "validate"):
+            if self._work:
+                self._take_weights(self._work, message)
+        elif message.kind != "pong":
+            raise WireError(f"an actor takes no {message.kind!r:.40}")
+
+    def _take_weights(self, work: _Assignment, message: Message) -> None:
+        if message.run != self._learner.run:
+            raise WireError(f"run id {message.run!r:.40} is not the one that this actor joined")
+        check_arrays(message.arrays, work.actor.weight_specs)
+        if message.kind == "validate":
+            work.job = message.read("job", int)
+            work.actor.begin_validation(message.arrays)
+        else:
+            epsilon, work.version = message.read("epsilon", float), message.read("version", int)
+            work.actor.load(message.arrays, epsilon)
             self._loads += 1
-        elif message.kind == "validate" and self._work:
-            self._work.actor.begin_validation(message.arrays)
-            self._work.job = message.read("job", int)
 
     def _join(self, setup: Message) -> None:
         self._leave()
-        config = validate(Config, flatten(setup.read("config", dict)), source="the learner")
-        replay = setup.read("replay", str)
-        if host_of(replay) == "0.0.0.0":
-            replay = with_host(replay, host_of(self._learner.address) or "127.0.0.1")
-        self._learner.run = setup.run
-        self._work = _Assignment(
-            learner_start=setup.read("start", str),
-            actor=Actor(config, build_task(config, self._allow), key=uuid.uuid4().int),
-            writer=Writer(Link(replay, self._metrics.refusals, setup.run)),
-        )
-        log.info("joined run %s, with replay at %s", setup.run, replay)
+        start, (config, shards) = setup.read("start", str), _read_setup(setup)
+        actor = Actor(config, build_task(config, self._allow), key=uuid.uuid4().int)
+        shards = tuple(as_dialled(shard, host_of(self._learner.address)) for shard in shards)
+        links = [Link(shard, self._refusals, setup.run, self._keys) for shard in shards]
+        self._learner.run, self._work = setup.run, _Assignment(start, actor, Writers(links))
+        log.info("joined run %.40r, with replay at %s", setup.run, ", ".join(shards))
 
     def _leave(self) -> None:
         if self._work:
-            self._work.writer.link.close()
+            self._work.writers.close()
         self._work = None

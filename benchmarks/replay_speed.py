@@ -45,7 +45,7 @@ def ours(item_bytes: int) -> Record:
     items = rng.integers(256, size=(WORLDS, CHUNK_STEPS, item_bytes), dtype=np.uint8)
     chunks = {"item": items, STARTS: np.ones((WORLDS, CHUNK_STEPS), bool)}
     writer = Writer(Link(address, Refusals(), "benchmark"))
-    reader = Reader(Link(address, Refusals(), "benchmark"), plan, REQUEST, ahead=3)
+    reader = Reader(Link(address, Refusals(), "benchmark"), plan, REQUEST, ahead=3, start="only")
 
     def insert() -> int:
         before = writer.acknowledged

@@ -133,9 +133,12 @@ def with_findings_of(stored: Config | None, config: Config) -> Config:
 
 
 def own_modules(config: Config, source: str | None, changes: Mapping[str, Any]) -> set[str]:
-    """The modules that the user named, in a flag or in a file other than a stored run's."""
+    """The factories that the user named, in a flag or in a file other than a stored run's, and
+    their modules."""
     is_own_file = source and Path(source).is_file() and RUN_TABLE not in read_toml(Path(source))
-    return {module for key, module in config.factories.items() if is_own_file or key in changes}
+    values = flatten(config.model_dump())
+    named = [(key, one) for key, one in config.factories.items() if is_own_file or key in changes]
+    return {name for key, module in named for name in (module, values[key])}
 
 
 def to_toml(config: Config, **tables: Mapping[str, Any]) -> str:

@@ -14,17 +14,20 @@ from pathlib import Path
 from types import ModuleType
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator
 
 from common.errors import InputError, RunError
 
 _MODULE = r"[^\W\d]\w*(\.[^\W\d]\w*)*"
 _ROOT = Path(__file__).resolve().parents[1]
+_LIBRARIES = tuple(sysconfig.get_path(name) for name in ("stdlib", "purelib"))
 # Ours, and likely names for a user's files too.
 _PACKAGES = ("common", "actors", "learner", "replay")
 
-Modules = tuple[Annotated[str, Field(pattern=f"^{_MODULE}$")], ...]
-ALLOW_HELP = "A module that a stored run or a remote learner may have imported. Repeatable."
+ALLOW_HELP = (
+    "A MODULE, or just one MODULE:FACTORY, that a stored run or a remote learner may use. "
+    "Repeatable."
+)
 
 # By folder: the user's modules that share a name with ours, while ours have those names.
 _namesakes: dict[str, dict[str, ModuleType]] = {}
@@ -54,7 +57,12 @@ def _check_name(name: str) -> str:
     return name
 
 
+def _check_allowed(name: str) -> str:
+    return name if re.fullmatch(_MODULE, name) else _check_name(name)
+
+
 FactoryName = Annotated[str, AfterValidator(_check_name)]
+Modules = tuple[Annotated[str, AfterValidator(_check_allowed)], ...]
 
 
 def name_of(factory: Callable[..., Any]) -> str:
@@ -125,8 +133,7 @@ def _imports_from(folder: str) -> Iterator[None]:
 
 def _place(error: BaseException) -> str:
     """The last line of the user's own code that the error passed through."""
-    libraries = [sysconfig.get_path(name) for name in ("stdlib", "purelib")]
-    not_theirs = ("<frozen", *libraries, *(f"{_ROOT / name}/" for name in (*_PACKAGES, "pcrl")))
+    not_theirs = ("<frozen", *_LIBRARIES, *(f"{_ROOT / name}/" for name in (*_PACKAGES, "pcrl")))
     for frame in reversed(traceback.extract_tb(error.__traceback__)):
         if not frame.filename.startswith(not_theirs):
             return f" ({Path(frame.filename).name}, line {frame.lineno})"
@@ -147,11 +154,25 @@ def blamed_on(name: str) -> Iterator[None]:
         raise InputError(f"{name} raised {cause}{_place(error)}{hint}") from error
 
 
+def _borrowed_from(function: object, module: str) -> str | None:
+    """The installed library that has this very function, if `module` is no part of it.
+
+    A run chooses the name and the arguments, so `from os import system` would give it a shell.
+    """
+    home = sys.modules.get(getattr(function, "__module__", None) or "")
+    if home is None or home.__name__.partition(".")[0] == module.partition(".")[0]:
+        return None
+    file = getattr(home, "__file__", None)
+    is_installed = file is None or file.startswith(_LIBRARIES)
+    is_its_own = "<locals>" not in getattr(function, "__qualname__", "<locals>")
+    return home.__name__ if is_installed and is_its_own else None
+
+
 class Factory:
     def __init__(self, name: str, allow: Collection[str]) -> None:
         self.name, self._folder = name, str(Path.cwd())
         module, _, attribute = name.partition(":")
-        if module not in allow:
+        if module not in allow and name not in allow:
             raise InputError(
                 f"this run would import {name}; if you trust that code, add --allow {module} "
                 f'(allow=["{module}"] in Python)'
@@ -159,6 +180,11 @@ class Factory:
         self._function: Callable[..., Any] = self._load(module, attribute)
         if not callable(self._function):
             raise InputError(f"{name} is not a function or class")
+        if name not in allow and (library := _borrowed_from(self._function, module)):
+            raise InputError(
+                f"this run would call {name}, which {module} only imports from {library}; if you "
+                f"trust the run, add --allow {name}"
+            )
 
     def _load(self, module: str, attribute: str) -> Any:
         importlib.invalidate_caches()  # a notebook may have just written the file

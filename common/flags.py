@@ -46,7 +46,7 @@ class CommandLine(argparse.ArgumentParser):
             if field.annotation is bool and "." not in key:
                 how = {"action": "store_true"}
             elif field.default == ():
-                how = {"action": "append", "metavar": "MODULE"}
+                how = {"action": "append", "metavar": "MODULE" if key == "allow" else "ADDRESS"}
             elif defaults and field.default not in (None, {}):
                 text += f" (default: {field.default})"
             if get_origin(field.annotation) is Literal:

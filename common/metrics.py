@@ -1,32 +1,42 @@
 """Prometheus metrics and the health check of one process."""
 
 import threading
-import time
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any
+from typing import Any, Self
 from wsgiref.simple_server import WSGIRequestHandler, WSGIServer, make_server
 
 from prometheus_client import CollectorRegistry, ProcessCollector, make_wsgi_app
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.exposition import ThreadingWSGIServer
 
+from common import health
 from common.errors import InputError
-from common.metrics_options import MetricsOptions
 from common.process import log
-
-STALLED_SECONDS = 120.0
+from common.process_options import ProcessOptions
 
 
 class Refusals:
-    """Counts refused messages, and logs ever fewer of them."""
+    """Counts refused messages and connections, and logs ever fewer of them."""
 
     def __init__(self) -> None:
-        self.count = 0
+        self.count = self.connections = self._ours = 0
 
     def note(self, reason: str) -> None:
         self.count += 1
         if self.count.bit_count() == 1:
             log.warning("refused a message (%d so far): %.300r", self.count, reason)
+
+    def note_connection(self) -> None:
+        self.connections += 1
+        if self.connections.bit_count() == 1:
+            log.warning("refused a connection (%d so far) in its handshake", self.connections)
+
+    def note_ours(self, peer: str, reason: str) -> None:
+        self._ours += 1
+        if self._ours.bit_count() == 1:
+            log.warning(
+                "%s refused a message of ours (%d so far): %.300r", peer, self._ours, reason
+            )
 
 
 class _QuietHandler(WSGIRequestHandler):
@@ -47,8 +57,12 @@ class Metrics:
         ProcessCollector(registry=self._registry)
         self.refusals = Refusals()
         self.add("refused_messages_total", "Messages refused.", lambda: self.refusals.count)
+        self.add(
+            "refused_connections_total",
+            "Handshakes that failed.",
+            lambda: self.refusals.connections,
+        )
         self._server: WSGIServer | None = None
-        self.beat()
 
     def add(self, name: str, help_text: str, read: Callable[[], float | None]) -> None:
         """A counter if the name ends in _total, else a gauge. It is absent while None."""
@@ -60,14 +74,13 @@ class Metrics:
                 family = CounterMetricFamily if name.endswith("_total") else GaugeMetricFamily
                 yield family(name, help_text, value=value)
 
-    def beat(self) -> None:
-        """Tell the health check that the process's own loop is turning."""
-        self._last_beat = time.monotonic()
+    def serve(self, options: ProcessOptions) -> None:
+        """Call it once the process is ready. From then on its loop must `health.beat`."""
+        if options.metrics_port is not None:
+            self._listen(options.metrics_host, options.metrics_port)
+        health.start_watch(options.stall_seconds)
 
-    def serve(self, options: MetricsOptions) -> None:
-        if options.metrics_port is None:
-            return
-        host, port = options.metrics_host, options.metrics_port
+    def _listen(self, host: str, port: int) -> None:
         try:
             server = make_server(host, port, self._respond, ThreadingWSGIServer, _QuietHandler)
         except OSError as error:
@@ -75,8 +88,12 @@ class Metrics:
         threading.Thread(target=server.serve_forever, daemon=True).start()
         self._server = server
 
-    def close(self) -> None:
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
         """Frees the port for the next run in this process."""
+        health.end_watch()
         if self._server:
             self._server.shutdown()
             self._server.server_close()
@@ -86,7 +103,6 @@ class Metrics:
             return make_wsgi_app(self._registry)(request, start)
         status = "404 Not Found"
         if request["PATH_INFO"] == "/healthz":
-            stalled = time.monotonic() - self._last_beat > STALLED_SECONDS
-            status = "503 Service Unavailable" if stalled else "200 OK"
+            status = "503 Service Unavailable" if health.is_stalled() else "200 OK"
         start(status, [("Content-Type", "text/plain")])
         return [f"{status}\n".encode()]

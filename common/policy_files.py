@@ -1,8 +1,11 @@
 """Checkpoint files: tensors in safetensors, with the config and counters in its metadata."""
 
 import base64
+import contextlib
+import errno
 import json
 import os
+import zlib
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -18,6 +21,18 @@ from common.specs import Arrays
 
 FORMAT = 1
 MAX_FROZEN_BYTES = 16 << 20
+_DAMAGE = (
+    safetensors.SafetensorError,
+    AttributeError,
+    KeyError,
+    RecursionError,
+    TypeError,
+    ValueError,
+)
+
+
+class DamagedCheckpoint(InputError):
+    """The file is not as it was written."""
 
 
 @dataclass(frozen=True)
@@ -36,6 +51,10 @@ def check_format(version: object, path: Path) -> None:
         raise InputError(f"{path}: format {version}, but this release reads format {FORMAT}")
 
 
+def is_out_of_space(error: OSError) -> bool:
+    return error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+
+
 def write_atomically(path: Path, content: bytes) -> None:
     """After a crash or power cut, the path holds either the old content or the new."""
     partial = path.with_name(f".{path.name}.partial")
@@ -45,37 +64,72 @@ def write_atomically(path: Path, content: bytes) -> None:
             file.flush()
             os.fsync(file.fileno())
         partial.replace(path)
+        _sync_names(path.parent)
     except OSError as error:
         raise OSError(error.errno, error.strerror, str(path)) from None
     finally:
         partial.unlink(missing_ok=True)
 
 
+def _sync_names(folder: Path) -> None:
+    with contextlib.suppress(OSError):  # some file systems cannot
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+
+def flat_parts(parts: dict[str, Arrays]) -> Arrays:
+    return {f"{part}/{name}": one for part, arrays in parts.items() for name, one in arrays.items()}
+
+
+def nested_parts(tensors: Arrays) -> dict[str, Arrays]:
+    parts: dict[str, Arrays] = {}
+    for key, array in tensors.items():
+        part, name = key.split("/")
+        parts.setdefault(part, {})[name] = array
+    return parts
+
+
+def _checksum(record: str, tensors: Arrays) -> str:
+    checksum = zlib.crc32(record.encode())
+    for name, array in sorted(tensors.items()):
+        checksum = zlib.crc32(f"{name} {array.dtype} {array.shape}".encode(), checksum)
+        checksum = zlib.crc32(np.ascontiguousarray(array).data, checksum)
+    return str(checksum)
+
+
+def checkpoint_bytes(checkpoint: Checkpoint) -> bytes:
+    tensors, config = flat_parts(checkpoint.parts), checkpoint.config.model_dump()
+    record = json.dumps({"format": FORMAT, "config": config, "state": checkpoint.state})
+    return safetensors.numpy.save(tensors, {"pcrl": record, "crc32": _checksum(record, tensors)})
+
+
 def save_checkpoint(path: Path, checkpoint: Checkpoint) -> None:
-    tensors = {
-        f"{part}/{name}": array
-        for part, arrays in checkpoint.parts.items()
-        for name, array in arrays.items()
-    }
-    record = {"format": FORMAT, "config": checkpoint.config.model_dump(), "state": checkpoint.state}
-    write_atomically(path, safetensors.numpy.save(tensors, {"pcrl": json.dumps(record)}))
+    write_atomically(path, checkpoint_bytes(checkpoint))
 
 
 def load_checkpoint(path: Path) -> Checkpoint:
     if not path.is_file():
         raise InputError(f"{path}: no such checkpoint")
-    parts: dict[str, Arrays] = {}
     try:
         with safetensors.safe_open(path, "numpy") as file:
-            record = json.loads(file.metadata()["pcrl"])
-            check_format(record["format"], path)
-            for key in file.keys():  # noqa: SIM118 (not a dict)
-                part, name = key.split("/")
-                parts.setdefault(part, {})[name] = file.get_tensor(key)
+            metadata = file.metadata()
+            tensors = {key: file.get_tensor(key) for key in file.keys()}  # noqa: SIM118 (no dict)
+        # The first releases wrote no checksum.
+        if "crc32" in metadata and metadata["crc32"] != _checksum(metadata["pcrl"], tensors):
+            raise ValueError("its checksum does not match")
+        record = json.loads(metadata["pcrl"])
+        check_format(record["format"], path)
         config = validate(Config, flatten(record["config"]), source=str(path))
-        return Checkpoint(config, parts, record["state"])
-    except (safetensors.SafetensorError, KeyError, TypeError, ValueError) as error:
-        raise InputError(f"{path}: damaged, or not a pcrl checkpoint ({error})") from None
+        return Checkpoint(config, nested_parts(tensors), record["state"])
+    except _DAMAGE as error:
+        has_backup = path.stem == "latest" and checkpoint_path(path.parent, "backup").exists()
+        hint = f"; `pcrl train --out {path.parent}` restores it from its backup" * has_backup
+        raise DamagedCheckpoint(
+            f"{path}: damaged, or not a pcrl checkpoint ({error}){hint}"
+        ) from None
 
 
 def load_trained(run: Path, which: str = "latest") -> Checkpoint:

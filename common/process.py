@@ -14,6 +14,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NoReturn
 
+from common import health
 from common.errors import RunError
 
 STARTED = time.monotonic()
@@ -22,6 +23,7 @@ SIGINT_STATUS = 128 + signal.SIGINT
 # Set in a launcher's children, to the folder that holds their sockets.
 LAUNCHER_FOLDER = "PCRL_LAUNCHER_FOLDER"
 
+_PATIENCE_SECONDS = 3.0
 _CGROUPS = Path("/sys/fs/cgroup")
 
 log = logging.getLogger("pcrl")
@@ -54,14 +56,19 @@ def run_command(name: str, command: Callable[[list[str]], int]) -> NoReturn:
     """Run a command on this process's arguments, and exit with its status."""
     if folder := os.environ.pop(LAUNCHER_FOLDER, None):
         threading.Thread(target=_exit_with_launcher, args=[folder], daemon=True).start()
+    health.report_to(os.environ.pop(health.NOTIFY_SOCKET, ""))  # our children are not its own
     with logging_to_stderr(name, logging.WARNING if folder else logging.INFO):
         try:
             status = command(sys.argv[1:])
         except (RunError, OSError) as error:
             log.error("error: %s", " ".join(str(error).splitlines()))
+            health.report_failure(str(error))
             status = error.status if isinstance(error, RunError) else 1
         except KeyboardInterrupt:
             status = SIGINT_STATUS
+        except Exception as error:
+            health.report_failure(f"{type(error).__name__}: {error}")
+            raise
     sys.exit(status)
 
 
@@ -81,11 +88,16 @@ class Stop:
 
 @contextlib.contextmanager
 def deferred_signals() -> Iterator[Stop]:
-    """Turn SIGINT and SIGTERM into a flag, so that a loop can stop at a safe point."""
-    stop = Stop()
+    """Turn SIGINT and SIGTERM into a flag, so that a loop can stop at a safe point. If the loop
+    hangs, a later Ctrl-C interrupts it."""
+    stop, first_at = Stop(), math.inf
 
     def note(number: int, _frame: object) -> None:
-        stop.status = stop.status or 128 + number
+        nonlocal first_at
+        stop.status, first_at = stop.status or 128 + number, min(first_at, time.monotonic())
+        if number == signal.SIGINT and time.monotonic() - first_at > _PATIENCE_SECONDS:
+            first_at = math.inf  # the save that follows gets its own time
+            raise KeyboardInterrupt
 
     gets_signals = threading.current_thread() is threading.main_thread()
     numbers = (signal.SIGINT, signal.SIGTERM) if gets_signals else ()

@@ -30,6 +30,10 @@ Specs = dict[str, ArraySpec]
 NOTHING = ArraySpec("uint8", (0,))
 
 
+def specs_of(arrays: Arrays) -> Specs:
+    return {name: ArraySpec(array.dtype.name, array.shape) for name, array in arrays.items()}
+
+
 class Screen(NamedTuple):
     """A black-and-white frame that the team shares, packed to bits row by row."""
 

@@ -5,21 +5,24 @@ connection that it came through, and a `Link` reports when that name changes.
 """
 
 import contextlib
-import ipaddress
+import resource
 import socket
 import time
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
 import zmq
+from zmq.utils.monitor import parse_monitor_message
 
-from common.addresses import host_of, with_host
-from common.errors import InputError, RunError
+from common.addresses import host_of
+from common.admission import AllowList, address_to_bind, is_own_user
+from common.errors import InputError
+from common.keys import read_client_keys
 from common.metrics import Refusals
 from common.process import log
-from common.wire import MAX_MESSAGE_BYTES, Message, WireError, decode, encode
+from common.wire import MAX_MESSAGE_BYTES, Message, WireError, check_size, decode, encode
 
 HEARTBEAT_SECONDS = 0.5
 REDIAL_SECONDS = 30.0
@@ -27,21 +30,44 @@ RECONNECTED = "reconnected"
 
 # A peer that floods us must not keep our loop from its other work.
 _MOST_MESSAGES_AT_ONCE = 256
+# A request's header is small. An answer's may hold a config, with its map.
+_REQUEST_HEADER_BYTES, _ANSWER_HEADER_BYTES = 1 << 20, 64 << 20
+_REJECTED = zmq.EVENT_HANDSHAKE_FAILED_AUTH | zmq.EVENT_HANDSHAKE_FAILED_PROTOCOL
 
 
-def _new_socket(kind: int) -> zmq.Socket:
-    channel: zmq.Socket = zmq.Context.instance().socket(kind)
-    channel.linger = 200
-    channel.maxmsgsize = MAX_MESSAGE_BYTES
-    return channel
+class _End:
+    """A socket, and the handshakes that have failed on it."""
 
+    def _open(self, context: zmq.Context, kind: int) -> None:
+        self.socket: zmq.Socket = context.socket(kind)
+        self.socket.linger = 200
+        self.socket.maxmsgsize = MAX_MESSAGE_BYTES
+        # A host that has vanished never closes its connections, so they must time out.
+        self.socket.tcp_maxrt = self.socket.connect_timeout = 10_000
+        self.socket.tcp_keepalive = 1
+        self.socket.tcp_keepalive_idle = self.socket.tcp_keepalive_intvl = 10
+        address = f"inproc://{uuid.uuid4().hex}"
+        self.socket.monitor(address, _REJECTED | zmq.EVENT_HANDSHAKE_FAILED_NO_DETAIL)
+        self._events = context.socket(zmq.PAIR)
+        self._events.rcvhwm = 0  # a full queue would block ZeroMQ's own thread
+        self._events.connect(address)
 
-def _waiting(channel: zmq.Socket) -> Iterator[list[Any]]:
-    for _ in range(_MOST_MESSAGES_AT_ONCE):
-        try:
-            yield channel.recv_multipart(zmq.NOBLOCK, copy=False)
-        except zmq.Again:
-            return
+    def _failed_handshakes(self) -> Iterator[int]:
+        while self._events.poll(0):
+            yield parse_monitor_message(self._events.recv_multipart())["event"]
+
+    def _waiting(self) -> Iterator[list[Any]]:
+        for _ in range(_MOST_MESSAGES_AT_ONCE):
+            try:
+                yield self.socket.recv_multipart(zmq.NOBLOCK, copy=False)
+            except zmq.Again:
+                return
+
+    def _shut(self, linger: int | None = None) -> None:
+        if not self.socket.closed:
+            self.socket.disable_monitor()
+            self._events.close()
+            self.socket.close(linger)
 
 
 def _check_unused(path: Path) -> None:
@@ -51,28 +77,40 @@ def _check_unused(path: Path) -> None:
             raise OSError("the path is in use")
 
 
-def wait(*ends: "Link | Listener", seconds: float = HEARTBEAT_SECONDS / 2) -> None:
+def _allow_many_connections() -> None:
+    """The usual soft limit, 1,024 open files, would cap the actors."""
+    hard = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+    with contextlib.suppress(ValueError, OSError):
+        resource.setrlimit(resource.RLIMIT_NOFILE, (hard, hard))
+
+
+def wait(*ends: _End, seconds: float = HEARTBEAT_SECONDS / 2) -> None:
     """Sleep until a message comes to one of the ends, or the time is up."""
     zmq.zmq_poll([(end.socket, zmq.POLLIN) for end in ends], int(seconds * 1000))
 
 
-class Listener:
+class Listener(_End):
     """The end that many peers dial."""
 
-    def __init__(self, address: str, refusals: Refusals) -> None:
+    def __init__(self, address: str, refusals: Refusals, keys: Path | None = None) -> None:
         self._refusals = refusals
-        self.socket = _new_socket(zmq.ROUTER)
+        self._allow_list: AllowList | None = None
+        self._next_look = 0.0
+        bound = address_to_bind(address, keys)
+        self._open(zmq.Context(), zmq.ROUTER)  # a context has one allow-list
         self.socket.router_mandatory = True
+        self.socket.backlog = 4096
+        self.socket.rcvhwm = 16  # for each peer; then TCP holds it back
+        self.socket.handshake_ivl = 10_000
         self.renew()
+        _allow_many_connections()
         try:
-            if host := host_of(address):
-                host = socket.gethostbyname(host)  # ZeroMQ binds to no names
-                if not ipaddress.ip_address(host).is_loopback:
-                    log.warning("%s takes messages from anyone who can reach it", address)
-            else:
+            if keys:
+                self._allow_list = AllowList(keys, self.socket)
+            if not host_of(address):
                 _check_unused(Path(address.removeprefix("ipc://")))
-            self.socket.bind(with_host(address, host) if host else address)
-        except (zmq.ZMQError, OSError, UnicodeError) as error:
+            self.socket.bind(bound)
+        except (zmq.ZMQError, OSError, InputError) as error:
             self.close()
             raise InputError(f"cannot listen on {address}: {error}") from None
 
@@ -80,17 +118,25 @@ class Listener:
         """Make every peer see a reconnect, so that each sends its open requests again."""
         self._epoch = uuid.uuid4().bytes
 
-    def receive(self) -> Iterator[tuple[bytes, Message]]:
-        """The messages that have come, each with its peer. Answer `ping` with `pong`."""
-        for peer, *frames in _waiting(self.socket):
+    def attend(self, handle: Callable[[bytes, Message], None]) -> None:
+        """Hand over each message that has come, with its peer. `handle` answers `ping` with
+        `pong`, and raises WireError to refuse."""
+        for sender, *frames in self._waiting():
+            peer, kind = sender.bytes, ""
             try:
-                yield peer.bytes, decode(frames)
+                if not (self._allow_list or is_own_user(peer, frames[0])):
+                    raise WireError("without --keys, only this process's own user is answered")
+                check_size(frames, _REQUEST_HEADER_BYTES)
+                message = decode(frames)
+                kind = message.kind[:40]
+                handle(peer, message)
             except WireError as error:
-                self.refuse(peer.bytes, str(error))
-
-    def refuse(self, peer: bytes, reason: str) -> None:
-        self._refusals.note(reason)
-        self.send(peer, Message("refused", body={"reason": reason}))
+                self._refusals.note(reason := str(error)[:300])
+                self.send(peer, Message("refused", body={"of": kind, "reason": reason}))
+        if (now := time.monotonic()) >= self._next_look:
+            self._next_look = now + HEARTBEAT_SECONDS
+            for _ in self._failed_handshakes():
+                self._refusals.note_connection()
 
     def send(self, peer: bytes, message: Message) -> bool:
         """False if the peer has gone or has stopped reading."""
@@ -104,22 +150,39 @@ class Listener:
         return True
 
     def close(self) -> None:
-        self.socket.close()
+        self._shut(linger=0)
+        if self._allow_list:
+            self._allow_list.close()
+        self.socket.context.term()
 
 
-class Link:
+class Link(_End):
     """The end that dials one listener, which may start later or restart at any time."""
 
-    def __init__(self, address: str, refusals: Refusals, run: str = "") -> None:
+    def __init__(
+        self, address: str, refusals: Refusals, run: str = "", keys: Path | None = None
+    ) -> None:
         self.address = address
         self.run = run
         self._refusals = refusals
+        self._keys = read_client_keys(keys) if keys else None
         self._connection: bytes | None = None
         self._told_silent = False
+        self._hang_ups = 0  # handshakes cut short since the last answer
         self._dial()
 
+    @property
+    def is_silent(self) -> bool:
+        since = self._unanswered_since
+        return self._told_silent or (since is not None and time.monotonic() - since > 5)
+
     def _dial(self) -> None:
-        self.socket = _new_socket(zmq.DEALER)
+        self._open(zmq.Context.instance(), zmq.DEALER)
+        if self._keys:
+            self.socket.curve_secretkey, self.socket.curve_serverkey = self._keys
+            self.socket.curve_publickey = zmq.curve_public(self._keys.secret)
+        if host_of(self.address):
+            self.socket.reconnect_ivl_max = 1000  # each try asks the name server again
         self.socket.connect(self.address)
         self._next_ping = 0.0
         self._unanswered_since: float | None = None
@@ -130,37 +193,50 @@ class Link:
         with contextlib.suppress(zmq.Again):
             self.socket.send_multipart(encode(message), zmq.NOBLOCK, copy=False)
 
-    def receive(self) -> Iterator[Message]:
-        """The messages that have come, with RECONNECTED before the first of each connection."""
-        for frames in _waiting(self.socket):
-            self._unanswered_since, self._told_silent = None, False
+    def attend(self, handle: Callable[[Message], None]) -> None:
+        """Hand over each message that has come, with RECONNECTED before the first of each
+        connection. `handle` raises WireError to refuse."""
+        for frames in self._waiting():
+            self._unanswered_since, self._told_silent, self._hang_ups = None, False, 0
             try:
+                check_size(frames, _ANSWER_HEADER_BYTES)
                 message = decode(frames)
-                connection = message.read("connection", bytes)
+                if (connection := message.read("connection", bytes)) != self._connection:
+                    self._connection = connection
+                    handle(Message(RECONNECTED, message.run))
+                handle(message)
+                if message.kind == "refused":
+                    self._refusals.note_ours(self.address, message.read("reason", str))
             except WireError as error:
                 self._refusals.note(f"{self.address}: {error}")
-                continue
-            if connection != self._connection:
-                self._connection = connection
-                yield Message(RECONNECTED, message.run)
-            yield message
         self._keep_alive()
-
-    def refusal(self, refused: Message) -> RunError:
-        return RunError(f"{self.address} refused a message: {refused.body.get('reason')}")
 
     def _keep_alive(self) -> None:
         now = time.monotonic()
+        if now < self._next_ping:
+            return
+        self._explain_handshakes()
         if self._unanswered_since is not None and now - self._unanswered_since > REDIAL_SECONDS:
             if not self._told_silent:
                 log.warning("no answer from %s; still trying", self.address)
             self._told_silent = True
-            self.socket.close(linger=0)
+            self._shut(linger=0)
             self._dial()
-        if now >= self._next_ping:
-            self.send(Message("ping"))
-            self._next_ping = now + HEARTBEAT_SECONDS
-            self._unanswered_since = self._unanswered_since or now
+        self.send(Message("ping"))
+        self._next_ping = now + HEARTBEAT_SECONDS
+        self._unanswered_since = self._unanswered_since or now
+
+    def _explain_handshakes(self) -> None:
+        for event in self._failed_handshakes():
+            self._hang_ups += 1
+            cause = "both ends need --keys from the same `pcrl keys`, or both none"
+            if event == zmq.EVENT_HANDSHAKE_FAILED_AUTH:
+                cause = "this process's key is not in its clients.allowed"
+            if event & _REJECTED and self._connection is None:
+                raise InputError(f"{self.address} refused the connection: {cause}")
+            # Another server key looks the same as a server that stops mid-handshake.
+            if event & _REJECTED or self._hang_ups == 5:
+                log.warning("%s ends each handshake; %s. Still trying", self.address, cause)
 
     def close(self) -> None:
-        self.socket.close()
+        self._shut()

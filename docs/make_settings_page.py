@@ -8,6 +8,7 @@ from pcrl.check_env import CheckOptions
 from pcrl.comparing.command import CompareOptions
 from pcrl.evaluate import EvalOptions
 from pcrl.exporting.command import ExportOptions
+from pcrl.keys import KeysOptions
 from pcrl.reporting.command import ReportOptions
 from replay.__main__ import ReplayOptions
 
@@ -26,6 +27,7 @@ TABLES = {
     "`pcrl export`": ExportOptions,
     "`pcrl compare`": CompareOptions,
     "`pcrl report`": ReportOptions,
+    "`pcrl keys`": KeysOptions,
     "`python -m replay`": ReplayOptions,
     "`python -m actors`": ActorOptions,
 }

@@ -1,7 +1,6 @@
 """Answers actors with the run's config, the newest weights and validation jobs."""
 
 import time
-import uuid
 
 from common.config import Config
 from common.transport import Listener
@@ -14,12 +13,13 @@ _ACTOR_SILENCE_SECONDS = 10.0
 class Broadcast:
     """Actors pull, so a late or slow one gets the newest weights and no queue builds up."""
 
-    def __init__(self, listener: Listener, run: str, config: Config, replay: str) -> None:
+    def __init__(
+        self, listener: Listener, run: str, start: str, config: Config, shards: tuple[str, ...]
+    ) -> None:
         self.listener = listener
         self.weights: Weights | None = None
-        self._run = run
-        self._start = uuid.uuid4().hex
-        self._setup = {"start": self._start, "config": config.model_dump(), "replay": replay}
+        self._run, self._start = run, start
+        self._setup = {"start": start, "config": config.model_dump(), "replay": shards}
         self._heard: dict[bytes, float] = {}
         self._job: Validation | None = None
         self._job_holder: bytes | None = None
@@ -32,18 +32,14 @@ class Broadcast:
         self._job, self._job_holder = job, None
 
     def attend(self) -> None:
-        for peer, message in self.listener.receive():
-            try:
-                self._handle(peer, message)
-            except WireError as error:
-                self.listener.refuse(peer, str(error))
+        self.listener.attend(self.handle)
         gone = time.monotonic() - _ACTOR_SILENCE_SECONDS
         while self._heard and self._heard[oldest := next(iter(self._heard))] < gone:
             del self._heard[oldest]
 
-    def _handle(self, peer: bytes, message: Message) -> None:
-        self._heard.pop(peer, None)  # keeps the peers in the order last heard
-        self._heard[peer] = time.monotonic()
+    def handle(self, peer: bytes, message: Message) -> None:
+        if self._heard.pop(peer, None) or message.kind == "poll":
+            self._heard[peer] = time.monotonic()  # which keeps them in the order last heard
         if message.kind == "ping":
             self.listener.send(peer, Message("pong", self._run))
         elif message.kind == "poll":
@@ -68,9 +64,11 @@ class Broadcast:
             self.listener.send(peer, reply)
 
     def _take_scores(self, message: Message) -> None:
-        scores = message.read("scores", dict)
-        if "return_mean" not in scores or not all(type(n) in (int, float) for n in scores.values()):
-            raise WireError("scores must be numbers, with return_mean among them")
+        if message.run != self._run:
+            raise WireError(f"run id {message.run!r:.40} is not this learner's")
+        scores = message.read_numbers("scores")
+        if "return_mean" not in scores:
+            raise WireError("scores must have return_mean among them")
         answers = message.read("start", str), message.read("job", int)
         if self._job and answers == (self._start, self._job.weights.version):
             self._job.scores, self._job = scores, None

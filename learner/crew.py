@@ -1,10 +1,10 @@
 """What the learner's loop needs of actors and replay, and those two in its own process."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from typing import NamedTuple, Protocol
+from typing import Protocol
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from actors.tasks.base import Scores
 from common.specs import Arrays
 from learner.replay_plan import ReplayPlan
 from replay.plan import KEYS, STARTS
+from replay.shards import Samples
 from replay.table import Table
 
 
@@ -32,24 +33,19 @@ class Validation:
     scores: Scores = field(default_factory=dict)
 
 
-class Samples(NamedTuple):
-    """Some whole batches."""
-
-    columns: Arrays
-    set_priorities: Callable[[np.ndarray], None]  # one for each, in the table that it came from
-
-
-class Crew(Protocol):
-    def publish(self, weights: Weights) -> None: ...
-
-    def validate(self, job: Validation) -> None:
-        """Hand the job out, and return at once."""
-
+class SampleSource(Protocol):
     def take_samples(self) -> Samples | None:
         """None comes after a short wait."""
 
     def attend(self) -> None:
         """Answer whoever is waiting. Called between updates."""
+
+
+class Crew(SampleSource, Protocol):
+    def publish(self, weights: Weights) -> None: ...
+
+    def validate(self, job: Validation) -> None:
+        """Hand the job out, and return at once."""
 
     def take_news(self) -> Counter[str]:
         """The steps, episodes and returns that were inserted since the last call."""
@@ -59,6 +55,9 @@ class Crew(Protocol):
 
     def missing_peer(self) -> str | None:
         """Names a process that the run needs, and that someone else has to start."""
+
+    def finish(self) -> None:
+        """The budget is spent."""
 
 
 class SerialCrew:
@@ -119,3 +118,6 @@ class SerialCrew:
 
     def missing_peer(self) -> None:
         """A serial run has no peers."""
+
+    def finish(self) -> None:
+        """There is no one to tell."""

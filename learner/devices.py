@@ -8,18 +8,22 @@ from torch import Tensor
 from common.errors import InputError
 from common.networks.base import Tensors
 from common.specs import Arrays
+from learner.ranks import Rank
 
 Update = Callable[[Tensors], tuple[Tensor, ...]]
 
 
-def choose_device(name: str) -> torch.device:
+def choose_device(name: str, rank: Rank | None = None) -> torch.device:
     if name == "auto":
         name = "cuda" if torch.cuda.is_available() else "cpu"
     device = torch.device(name)
     if device.type == "cuda":
-        index, count = device.index or 0, torch.cuda.device_count()
+        index, count = device.index, torch.cuda.device_count()
+        if index is None:
+            index = rank.local if rank else 0
         if index >= count:
-            raise InputError(f"--device {name}: torch sees {count} CUDA devices")
+            whose = f", too few for local rank {index}" if index and device.index is None else ""
+            raise InputError(f"--device {name}: torch sees {count} CUDA devices{whose}")
         torch.cuda.set_device(index)  # streams and graphs belong to the current device
     return device
 

@@ -3,93 +3,42 @@
 import os
 import shutil
 import socket
-import subprocess
-import sys
 import tempfile
-from collections.abc import Mapping
-from pathlib import Path
-from typing import Any, Self
+import time
+from typing import Self
 
-from common.addresses import DEFAULT_LEARNER, MAX_IPC_PATH_BYTES, host_of
-from common.errors import InputError, RunError
-from common.process import LAUNCHER_FOLDER, log
+from common.addresses import MAX_IPC_PATH_BYTES, host_of
+from common.errors import InputError
+from learner.children import Child, child_environment
 from learner.options import TrainOptions
 
-# A child that ends this often, while the run gains no step, is failing and not unlucky.
-_MOST_ENDS = 4
 _NO_GPU = {"CUDA_VISIBLE_DEVICES": ""}
-
-
-def start_child(
-    arguments: list[str], environment: Mapping[str, str], **more: Any
-) -> subprocess.Popen:
-    # -P: a common.py in the user's folder must not stand in for ours. A session of its
-    # own: Ctrl-C reaches the parent alone. stdin: it closes when the parent dies.
-    command = [sys.executable, "-P", "-m", *arguments]
-    return subprocess.Popen(
-        command, stdin=subprocess.PIPE, env=environment, start_new_session=True, **more
-    )
-
-
-def child_environment(folder: str) -> dict[str, str]:
-    """For a child on one core, which finds every module that this process would. It ends with
-    this process, and then removes `folder`."""
-    paths = [str(Path(__file__).parents[1]), *map(os.path.abspath, sys.path)]
-    return os.environ | {
-        LAUNCHER_FOLDER: folder,
-        "PYTHONPATH": os.pathsep.join(dict.fromkeys(paths)),
-        "OMP_NUM_THREADS": "1",
-        "OPENBLAS_NUM_THREADS": "1",
-    }
-
-
-class _Child:
-    def __init__(self, name: str, arguments: list[str], environment: dict[str, str]) -> None:
-        self._name, self._arguments, self._environment = name, arguments, environment
-        self.ends = 0
-        self._start()
-
-    def _start(self) -> None:
-        self._process = start_child(self._arguments, self._environment)
-
-    def supervise(self) -> None:
-        status = self._process.poll()
-        if status is None:
-            return
-        if status == InputError.status:
-            raise InputError(f"the {self._name} refused its settings or its environment")
-        self.ends += 1
-        if self.ends == _MOST_ENDS:
-            raise RunError(f"the {self._name} keeps ending, last with status {status}")
-        log.warning("the %s ended with status %d; starting it again", self._name, status)
-        self.stop()
-        self._start()
-
-    def stop(self) -> None:
-        with self._process:  # closes stdin, and waits
-            self._process.kill()  # children hold nothing worth saving
+_SECONDS_BETWEEN_LOOKS = 0.1
 
 
 class Launcher:
     """Knows where the learner listens and where replay is, whoever runs it."""
 
-    def __init__(self, options: TrainOptions, actors: int, replay_memory: int) -> None:
+    def __init__(
+        self, options: TrainOptions, actors: int, replay_memory: int, local_learners: int
+    ) -> None:
         self._options, self._actors, self._replay_memory = options, actors, replay_memory
-        self._children: list[_Child] = []
+        self._local_learners = local_learners
+        self._children: list[Child] = []
         self._folder = ""
+        self._next_look = 0.0
 
     def __enter__(self) -> Self:
         options = self._options
         if self._actors or not options.replay:
             roomy = len(os.fsencode(tempfile.gettempdir())) < MAX_IPC_PATH_BYTES - 32
             self._folder = tempfile.mkdtemp(prefix="pcrl-", dir=None if roomy else "/tmp")
-        private_learner = f"ipc://{self._folder}/learner"
-        self.learner = options.bind or (DEFAULT_LEARNER if options.replay else private_learner)
+        self.learner = options.public_address or f"ipc://{self._folder}/learner"
         try:
-            self.replay = options.replay or self._own_replay_address()
+            self.shards = options.replay or (self._own_replay_address(),)
             if not options.replay:
-                memory = str(self._replay_memory)
-                self._launch("replay server", ["replay", "--bind", self.replay, "--memory", memory])
+                flags = ["--bind", *self.shards, "--memory", str(self._replay_memory)]
+                self._launch("replay server", ["replay", *flags])
             allowed = [f"--allow={module}" for module in options.allow]
             for number in range(self._actors):
                 self._launch(f"actor {number}", ["actors", "--learner", self.learner, *allowed])
@@ -110,12 +59,17 @@ class Launcher:
             raise InputError(f"cannot listen on {self.learner}: {error}") from None
 
     def _launch(self, name: str, arguments: list[str]) -> None:
-        if self._options.metrics_port is not None:
-            port = self._options.metrics_port + 1 + len(self._children)
+        options, number = self._options, len(self._children)
+        arguments += ["--stall-seconds", str(options.stall_seconds)]
+        if options.keys:
+            arguments.append(f"--keys={options.keys.absolute()}")
+        if options.metrics_port is not None:
+            port = options.metrics_port + self._local_learners + number
             if port > 65535 or self.learner.endswith(f":{port}"):
                 raise InputError(f"--metrics-port: the {name} cannot take the next port, {port}")
-            arguments += ["--metrics-host", self._options.metrics_host, "--metrics-port", str(port)]
-        self._children.append(_Child(name, arguments, child_environment(self._folder) | _NO_GPU))
+            arguments += ["--metrics-host", options.metrics_host, "--metrics-port", str(port)]
+        environment, inbox = child_environment(self._folder) | _NO_GPU, f"{self._folder}/{number}"
+        self._children.append(Child(name, arguments, environment, inbox, options.stall_seconds))
 
     @property
     def starts_all(self) -> bool:
@@ -123,17 +77,20 @@ class Launcher:
 
     def describe(self) -> str:
         children = f"{self._actors} actor{'s' * (self._actors != 1)}"
-        if self._options.bind or self._options.replay:
-            return f"with {children} of its own, at {self.learner}, and replay at {self.replay}"
+        if self._options.public_address:
+            shards = ", ".join(self.shards)
+            return f"with {children} of its own, at {self.learner}, and replay at {shards}"
         return f"with {children} and a replay server"
 
     def supervise(self) -> None:
-        for child in self._children:
-            child.supervise()
+        if (now := time.monotonic()) >= self._next_look:
+            self._next_look = now + _SECONDS_BETWEEN_LOOKS
+            for child in self._children:
+                child.supervise()
 
     def note_progress(self) -> None:
         for child in self._children:
-            child.ends = 0
+            child.note_progress()
 
     def stop(self) -> None:
         while self._children:

@@ -4,34 +4,27 @@ import math
 import time
 from collections.abc import Callable
 from dataclasses import asdict
-from typing import NamedTuple
 
 import numpy as np
-import torch
 
 from common.errors import RunError
 from common.metrics import Metrics
-from common.networks.base import Tensors
 from common.policy_files import Checkpoint, checkpoint_path, save_checkpoint
 from common.process import Stop, log
 from common.specs import Arrays
+from learner.checkpoints import save_latest, sound_best
 from learner.crew import Crew, Validation, Weights
 from learner.first_batch import FirstBatchWatch
 from learner.journal import Journal
 from learner.progress import Counters, Every, epsilon, learning_rate
 from learner.readings import Readings
+from learner.rounds import Round, Rounds
 from learner.run_folder import RunFolder
 from learner.snapshots import Snapshots
 from learner.trainer import Trainer
-from replay.plan import PROBABILITIES
 
 CHECKPOINT_SECONDS = 15.0
 _SHORT_NAMES = {"return_mean": "return", "steps_mean": "steps"}
-
-
-class _Uploaded(NamedTuple):
-    columns: Tensors
-    set_priorities: Callable[[np.ndarray], None]
 
 
 def _check_finite(weights: Arrays) -> None:
@@ -53,22 +46,20 @@ class Learner:
         """`started` is when this start began, on the monotonic clock."""
         self._folder, self._config = folder, folder.config
         self._trainer, self._counters, self._readings = trainer, counters, readings
-        self._metrics, self._snapshots = metrics, snapshots
+        self._snapshots = snapshots
         self._clock_zero = started - counters.seconds
         kept_bytes = folder.latest.state["journal_bytes"] if folder.latest else 0
         self._journal = Journal(folder.path, kept_bytes, counters.env_steps)
-        best = folder.checkpoint("best")
+        best = sound_best(folder.path)
         self._best_return = best.state["eval_return"] if best else -math.inf
         self._job: Validation | None = None
-        self._prefetched: _Uploaded | None = None
-        self._waited = 0.0  # in this turn of the loop
         self._saved_at: float | None = None
         metrics.add("checkpoint_timestamp_seconds", "The last save.", lambda: self._saved_at)
 
     def run(self, crew: Crew, stop: Stop, show: Callable[[float], None], timed: bool) -> None:
         """Train until the budget is spent or a signal comes. Unless `timed`, the clock
         decides only when to save."""
-        counters = self._counters
+        config, counters = self._config, self._counters
         logs = Every(share=0.01, seconds=10 if timed else math.inf)
         validations = Every(share=0.05, seconds=120 if timed else math.inf)
         checkpoints = Every(seconds=CHECKPOINT_SECONDS)
@@ -77,22 +68,24 @@ class Learner:
             self._save()
         crew.publish(self.weights())
         self._keep_snapshot(crew)
-        share, trained = 0.0, False
+        rounds = Rounds(config, self._trainer, crew, prefetch=not self._snapshots.due_at)
+        share, trained, began = 0.0, False, time.monotonic()
+        # Killed while it scored the last weights, a run has only that left to do.
+        finished = bool(self._folder.latest and self._folder.latest.state.get("finished"))
+        finished = finished and counters.share_of_budget(config) >= 1
         try:
-            while not stop.status and not (share >= 1 and trained):
-                began, self._waited = time.monotonic(), 0.0
-                samples = self._prefetched or self._fetch(crew)
-                if samples is not None:
-                    self._learn(crew, samples)
+            while played := rounds.play(stop, learning_rate(config, counters.progress), finished):
+                self._note_updates(crew, played)
                 share = self._count(crew)
                 self._keep_snapshot(crew)
                 show(share)
+                before, began = began, time.monotonic()
                 if trained:
-                    running = time.monotonic() - began
-                    self._readings.add({"waiting": self._waited, "running": running})
-                elif samples is None:
+                    self._readings.add({"waiting": played.waited, "running": began - before})
+                elif not played.updates:
                     watch.check(share, counters.env_steps)
                     continue
+                finished = share >= 1
                 trained = True
                 if logs.is_due(share, counters.seconds):
                     self._write_line()
@@ -105,44 +98,25 @@ class Learner:
                     self._save()
         finally:
             if trained:  # a start that only waited takes nothing from the budget
-                self._save()
+                self._save(finished=finished)
+        if finished:
+            crew.finish()
 
     def _keep_snapshot(self, crew: Crew) -> None:
         if self._snapshots.is_due(crew.debt()):
             self._snapshots.save(self.weights().arrays)
 
-    def _fetch(self, crew: Crew) -> _Uploaded | None:
-        began = time.monotonic()
-        samples = crew.take_samples()
-        self._waited += time.monotonic() - began
-        if samples is None:
-            return None
-        return _Uploaded(self._trainer.upload(samples.columns), samples.set_priorities)
-
-    def _learn(self, crew: Crew, samples: _Uploaded) -> None:
+    def _note_updates(self, crew: Crew, played: Round) -> None:
         config, counters = self._config, self._counters
-        count, size = len(samples.columns[PROBABILITIES]), config.learning.batch_size
-        rate = learning_rate(config, counters.progress)
-        results = []
-        for start in range(0, count, size):
-            batch = {name: rows[start : start + size] for name, rows in samples.columns.items()}
-            results.append(self._trainer.update(batch, rate))
-            counters.updates += 1
-            crew.attend()
-        # All that follows reads results, and so waits for a GPU.
-        may_prefetch = self._trainer.runs_ahead and not self._snapshots.due_at
-        self._prefetched = self._fetch(crew) if may_prefetch else None
-        losses, errors = zip(*results, strict=True)
-        if config.replay.priority_exponent:
-            samples.set_priorities(torch.cat(errors).abs().cpu().numpy())
-        self._readings.add({"loss": torch.stack(losses).sum().item(), "samples": count})
-        if counters.updates % config.actor.weights_every < len(results):
+        counters.updates += played.updates
+        samples = played.updates * config.learning.batch_size * self._trainer.group.size
+        self._readings.add({"loss": played.loss, "samples": samples})
+        if counters.updates % config.actor.weights_every < played.updates:
             crew.publish(self.weights())
 
     def _count(self, crew: Crew) -> float:
         """Bring the counters up to date, and return the share of the budget that is used."""
         config, counters, news = self._config, self._counters, crew.take_news()
-        self._metrics.beat()
         self._readings.add(news)
         counters.seconds = time.monotonic() - self._clock_zero
         counters.env_steps += int(news["steps"])
@@ -182,19 +156,20 @@ class Learner:
         """Record the validation of the final weights."""
         self._counters.seconds = time.monotonic() - self._clock_zero
         self._record_validation(last)
-        self._save(concluded=True)
+        self._save(finished=True, concluded=True)
 
-    def _save(self, concluded: bool = False) -> None:
+    def _save(self, finished: bool = False, concluded: bool = False) -> None:
+        """`finished` training, and `concluded` with a score for the last weights."""
         parts = self._trainer.save()
         for arrays in parts.values():
             _check_finite(arrays)
         state = {
             "counters": asdict(self._counters),
             "journal_bytes": self._journal.size,
+            "finished": finished,
             "concluded": concluded,
         }
-        latest = Checkpoint(self._config, parts, state)
-        save_checkpoint(checkpoint_path(self._folder.path, "latest"), latest)
+        save_latest(self._folder.path, Checkpoint(self._config, parts, state))
         self._saved_at = time.time()
 
     def close(self) -> None:

@@ -132,6 +132,8 @@ LOSSES: dict[type[TeamNetwork], Callable[..., Loss]] = {
 }
 
 
-def importance_weights(probabilities: Tensor, exponent: float) -> Tensor:
+def importance_weights(
+    probabilities: Tensor, exponent: float, mean: Callable[[Tensor], Tensor] = torch.mean
+) -> Tensor:
     weights = probabilities.pow(-exponent)
-    return weights / weights.mean()
+    return weights / mean(weights) if exponent else weights

@@ -3,6 +3,8 @@
 It calls torch's functional form, since the class imports the compiler, which takes seconds.
 """
 
+from collections.abc import Callable
+
 import torch
 from torch import Tensor, nn
 from torch.optim.adam import adam
@@ -17,8 +19,18 @@ def _laid_out_like(weights: Tensor, gradient: Tensor) -> Tensor:
     return torch.empty_like(weights).copy_(gradient)
 
 
+def gradients(loss: Tensor, parameters: list[Tensor]) -> list[Tensor]:
+    return list(torch.autograd.grad(loss, parameters, materialize_grads=True))
+
+
 class Adam:
-    def __init__(self, network: nn.Module, max_gradient_norm: float) -> None:
+    def __init__(
+        self,
+        network: nn.Module,
+        max_gradient_norm: float,
+        differentiate: Callable[[Tensor, list[Tensor]], list[Tensor]] = gradients,
+    ) -> None:
+        self._differentiate = differentiate
         trained = {name: one for name, one in network.named_parameters() if one.requires_grad}
         self._names = list(trained)
         self._parameters: list[Tensor] = list(trained.values())
@@ -30,7 +42,7 @@ class Adam:
         }
 
     def minimize(self, loss: Tensor, rate: float | Tensor) -> None:
-        gradients = list(torch.autograd.grad(loss, self._parameters, materialize_grads=True))
+        gradients = self._differentiate(loss, self._parameters)
         if self._max_norm:
             norm = torch.stack(torch._foreach_norm(gradients)).norm()
             # Not in place, as Adam's `grad_scale` is: two parameters can share one gradient.

@@ -5,14 +5,15 @@ from typing import Annotated, Self
 
 from pydantic import Field, model_validator
 
-from common.addresses import DEFAULT_LEARNER, Address
+from common.addresses import DEFAULT_LEARNER, Address, Addresses
+from common.errors import InputError
 from common.factories import ALLOW_HELP, Modules
-from common.metrics_options import MetricsOptions
+from common.process_options import ProcessOptions
 
 Device = Annotated[str, Field(pattern=r"^(auto|cpu|cuda(:[0-9])?)$")]
 
 
-class TrainOptions(MetricsOptions):
+class TrainOptions(ProcessOptions):
     out: Path | None = Field(
         None, description="The run folder; an existing run resumes. A new one in runs/ if unset."
     )
@@ -35,7 +36,8 @@ class TrainOptions(MetricsOptions):
     )
     device: Device = Field(
         "auto",
-        description="auto, cpu, cuda or cuda:N. auto takes CUDA when it is there.",
+        description="auto, cpu, cuda or cuda:N. auto takes CUDA when it is there. Under torchrun, "
+        "cuda is the GPU of the local rank.",
     )
     eager: bool = Field(
         False, description="On a GPU, launch kernels one by one: no CUDA graph, and no prefetch."
@@ -45,14 +47,35 @@ class TrainOptions(MetricsOptions):
         description=f"Where actors reach the learner: if unset, a private socket, or "
         f"{DEFAULT_LEARNER} with --replay.",
     )
-    replay: Address | None = Field(
-        None, description="A replay server that runs apart, as the actors dial it too."
+    replay: Addresses = Field(
+        (),
+        description="A replay server that runs apart, as the actors dial it too. Repeat it for "
+        "several shards.",
     )
     allow: Modules = Field((), description=ALLOW_HELP)
+    check: bool = Field(
+        False,
+        description="Only check the flags, config, keys, environment and any stored run.",
+    )
 
     @property
     def asks_for_processes(self) -> bool:
-        return any(option is not None for option in (self.actors, self.bind, self.replay))
+        return self.actors is not None or bool(self.public_address)
+
+    @property
+    def public_address(self) -> str | None:
+        return self.bind or (DEFAULT_LEARNER if self.replay else None)
+
+    @property
+    def patience_seconds(self) -> float:
+        """With the other learners. It runs out before waiting for them could fail /healthz."""
+        return 0.75 * self.stall_seconds
+
+    def of_local_rank(self, rank: int) -> Self:
+        port = self.metrics_port and self.metrics_port + rank
+        if port and port > 65535:
+            raise InputError(f"--metrics-port: local rank {rank} cannot take the port {port}")
+        return self.model_copy(update={"metrics_port": port})
 
     @model_validator(mode="after")
     def _check_together(self) -> Self:

@@ -1,30 +1,63 @@
 """Actors and replay as other processes, over ZeroMQ."""
 
 from collections import Counter
-from functools import partial
+from pathlib import Path
+from typing import NamedTuple
 
+from common.config import Config
 from common.metrics import Metrics
 from common.transport import Link, Listener, wait
 from learner.broadcast import Broadcast
-from learner.crew import Samples, Validation, Weights
+from learner.crew import Validation, Weights
 from learner.launcher import Launcher
 from learner.replay_plan import REQUESTS_AHEAD, ReplayPlan
-from learner.run_folder import RunFolder
-from replay.client import Reader
-from replay.plan import KEYS
+from replay.shards import Readers, Samples
 
 
-class RemoteCrew:
+class Terms(NamedTuple):
+    """What all the learners of one start ask of replay."""
+
+    run: str
+    start: str
+    shards: tuple[str, ...]
+    plan: ReplayPlan
+
+
+class RemoteSamples:
+    def __init__(self, terms: Terms, rank: int, keys: Path | None, metrics: Metrics) -> None:
+        links = [Link(address, metrics.refusals, terms.run, keys) for address in terms.shards]
+        self._readers = Readers(links, *terms.plan, REQUESTS_AHEAD, terms.start, rank)
+        self._ends: list[Link | Listener] = list(links)
+        self._finished = False
+
+    def take_samples(self) -> Samples | None:
+        if (samples := self._readers.take()) is not None:
+            return samples
+        wait(*self._ends)
+        self.attend()
+        return self._readers.take()
+
+    def attend(self) -> None:
+        """Only the leader has actors to answer."""
+
+    def close(self) -> None:
+        self._readers.close(self._finished)
+
+
+class RemoteCrew(RemoteSamples):
     def __init__(
-        self, folder: RunFolder, plan: ReplayPlan, launcher: Launcher, metrics: Metrics
+        self, config: Config, terms: Terms, launcher: Launcher, keys: Path | None, metrics: Metrics
     ) -> None:
         self._launcher = launcher
-        listener = Listener(launcher.learner, metrics.refusals)
-        self._broadcast = broadcast = Broadcast(listener, folder.id, folder.config, launcher.replay)
-        link = Link(launcher.replay, metrics.refusals, folder.id)
-        self._reader = reader = Reader(link, plan.table, plan.request_samples, REQUESTS_AHEAD)
-        metrics.add("actors", "Actors heard from lately.", lambda: broadcast.actors)
-        metrics.add("replay_losses_total", "Tables lost to a restart.", lambda: reader.tables_lost)
+        listener = Listener(launcher.learner, metrics.refusals, keys)
+        self._broadcast = Broadcast(listener, terms.run, terms.start, config, terms.shards)
+        super().__init__(terms, 0, keys, metrics)
+        self._ends.append(listener)
+        add, readers, shards = metrics.add, self._readers, len(terms.shards)
+        add("actors", "Actors heard from lately.", lambda: self._broadcast.actors)
+        add("replay_losses_total", "Tables lost to a restart.", lambda: readers.tables_lost)
+        add("replay_shards", "Replay servers that the run uses.", lambda: shards)
+        add("replay_shards_open", "Those that answer.", lambda: shards - len(readers.unreachable))
 
     def publish(self, weights: Weights) -> None:
         self._broadcast.weights = weights
@@ -32,39 +65,32 @@ class RemoteCrew:
     def validate(self, job: Validation) -> None:
         self._broadcast.validate(job)
 
-    def take_samples(self) -> Samples | None:
-        reader = self._reader
-        self._launcher.supervise()
-        reader.poll()
-        columns = reader.take()
-        if columns is None:
-            wait(reader.link, self._broadcast.listener)
-            self.attend()
-            reader.poll()
-            columns = reader.take()
-        if columns is None:
-            return None
-        keys = columns.pop(KEYS)
-        return Samples(columns, partial(reader.set_priorities, reader.taken_from, keys))
-
     def attend(self) -> None:
         self._broadcast.attend()
 
     def take_news(self) -> Counter[str]:
-        news = self._reader.take_news()
+        news = self._readers.take_news()
         if news["steps"]:
             self._launcher.note_progress()
+        self._launcher.supervise()
+        self.attend()  # also while this learner holds samples, and waits for another
         return news
 
     def debt(self) -> float:
-        return self._reader.debt
+        return self._readers.debt
 
     def missing_peer(self) -> str | None:
         if self._launcher.starts_all:
             return None
-        return "an actor" if self._reader.is_open else f"a replay server at {self._launcher.replay}"
+        unreachable = self._readers.unreachable
+        if len(unreachable) < len(self._readers.links):
+            return "an actor"
+        return f"a replay server at {unreachable[0]}"
+
+    def finish(self) -> None:
+        self._finished = True
 
     def close(self) -> None:
-        self._reader.close()
+        super().close()
         self._broadcast.listener.close()
         self._launcher.stop()

@@ -6,10 +6,12 @@ from actors.collection import collecting_worlds, row_specs, window_rows
 from actors.tasks.base import Task
 from common.config import Config
 from common.errors import InputError
+from common.networks import build_network
 from common.specs import ArraySpec
 from common.wire import MAX_MESSAGE_BYTES
 from learner.progress import Counters
 from replay.plan import TablePlan
+from replay.table import chunks_within
 
 REQUESTS_AHEAD = 3
 _MOST_BATCHES_IN_A_REQUEST = 4
@@ -47,3 +49,12 @@ def plan_replay(config: Config, task: Task, memory: ArraySpec, counters: Counter
     # Actors are let go while the learner still has an insert's worth of samples to train on.
     slack = replay.samples_per_insert * worlds * table.chunk_steps
     return ReplayPlan(table.model_copy(update={"slack": slack}), request)
+
+
+def checked_plan(config: Config, task: Task, counters: Counters, has_own_table: bool) -> ReplayPlan:
+    """A server that runs apart checks the plan against a memory of its own."""
+    memory = build_network(config, task.observer(1).spec).memory_spec
+    plan = plan_replay(config, task, memory, counters)
+    if has_own_table:
+        chunks_within(plan.table, config.replay.memory)
+    return plan

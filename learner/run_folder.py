@@ -3,6 +3,7 @@
 import fcntl
 import os
 import platform
+import shutil
 import time
 import uuid
 from importlib import metadata
@@ -15,16 +16,15 @@ from common.config_files import RUN_TABLE, load_config, read_toml, to_toml
 from common.errors import InputError
 from common.policy_files import (
     FORMAT,
-    Checkpoint,
     check_format,
     checkpoint_path,
-    load_checkpoint,
     write_atomically,
 )
 from common.process import log
+from learner.checkpoints import restore_latest, resumable
 
 CONFIG_FILE, METRICS_FILE, ANIMATION_FILE = "config.toml", "metrics.jsonl", "episode.gif"
-SUMMARY_FILE = "summary.json"
+SUMMARY_FILE, _LOCK_FILE = "summary.json", ".lock"
 
 # Changing one of these would make it another run.
 _FIXED = ("algo", "seed", "env.", "network.")
@@ -64,7 +64,7 @@ def _stored_id(path: Path) -> str | None:
     return None
 
 
-def _check_same_run(path: Path, stored: Config, asked: Config) -> None:
+def check_same_run(path: Path, stored: Config, asked: Config) -> None:
     changed = asked.changes_from(stored)
     for key, (old, new) in changed.items():
         if key.startswith(_FIXED) and key not in _FREE:
@@ -89,7 +89,8 @@ class RunFolder:
     def __enter__(self) -> Self:
         try:
             self.path.mkdir(parents=True, exist_ok=True)
-            self._lock = os.open(self.path, os.O_RDONLY)
+            # Only a lock on a file that is open for writing reaches other NFS clients.
+            self._lock = os.open(self.path / _LOCK_FILE, os.O_WRONLY | os.O_CREAT, 0o666)
         except OSError as error:
             raise InputError(f"--out {self.path}: {error.strerror}") from None
         try:
@@ -103,17 +104,14 @@ class RunFolder:
         try:
             fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
+            self._is_new = False
             raise InputError(f"{self.path} is in use by another learner") from None
         self.id = _stored_id(self.path) or uuid.uuid4().hex
-        self.latest = self.checkpoint("latest")
+        self.latest, is_backup = resumable(self.path)
         if self.latest:
-            _check_same_run(self.path, self.latest.config, self.config)
-        elif checkpoint_path(self.path, "best").exists():
-            raise InputError(f"{self.path} has lost its latest checkpoint, so it cannot resume")
-
-    def checkpoint(self, which: str) -> Checkpoint | None:
-        path = checkpoint_path(self.path, which)
-        return load_checkpoint(path) if path.exists() else None
+            check_same_run(self.path, self.latest.config, self.config)
+        if is_backup:
+            restore_latest(self.path)
 
     def write_config(self) -> None:
         versions = {"pcrl": __version__, "python": platform.python_version()}
@@ -123,6 +121,6 @@ class RunFolder:
         write_atomically(self.path / CONFIG_FILE, text.encode())
 
     def __exit__(self, *_: object) -> None:
-        if self._is_new and not any(self.path.iterdir()):
-            self.path.rmdir()
+        if self._is_new and [file.name for file in self.path.iterdir()] == [_LOCK_FILE]:
+            shutil.rmtree(self.path, ignore_errors=True)
         os.close(self._lock)

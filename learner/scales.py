@@ -1,5 +1,7 @@
 """Learns the scale of inputs and rewards from the batches, where they are not known beforehand."""
 
+from collections.abc import Callable
+
 import torch
 from torch import Tensor, nn
 
@@ -19,8 +21,15 @@ class Scales:
     """It changes tensors in place and between updates, so a CUDA graph sees the new values."""
 
     def __init__(
-        self, network: nn.Module, target: nn.Module, config: LearningConfig, device: torch.device
+        self,
+        network: nn.Module,
+        target: nn.Module,
+        config: LearningConfig,
+        device: torch.device,
+        joined: Callable[[Tensor], Tensor],
     ) -> None:
+        """`joined` adds the other learners' rows, so that all learn the same scales."""
+        self._joined = joined
         self._senses = [one for one in network.modules() if isinstance(one, UserSenses | UserState)]
         self._buffers = list(zip(network.buffers(), target.buffers(), strict=True))
         self._rewards = None
@@ -32,11 +41,12 @@ class Scales:
     def watch(self, batch: Tensors) -> None:
         is_due, self._updates = self._updates % _UPDATES_BETWEEN_LOOKS == 0, self._updates + 1
         if is_due and self._rewards:
-            self._rewards.watch(batch["reward"].reshape(-1, 1))
+            self._rewards.watch(self._joined(batch["reward"]).reshape(-1, 1))
         if is_due and self._senses:
             rows = first_rows(
                 {name: batch[name] for name in ("observation", "state") if name in batch}
             )
+            rows = {name: self._joined(column) for name, column in rows.items()}
             for senses in self._senses:
                 senses.watch(rows)
             for buffer, targets in self._buffers:

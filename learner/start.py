@@ -1,37 +1,43 @@
 """One start of a run: from its settings to its folder, its processes and its summary."""
 
 import contextlib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from common.addresses import host_of
 from common.config import Config
 from common.config_files import default_preset, load_config, overlay, own_modules, with_findings_of
-from common.errors import InputError
+from common.errors import InputError, RunError
 from common.factories import is_main
 from common.process import STARTED, deferred_signals, log, usable_cores, usable_memory
 from learner.launcher import Launcher
 from learner.options import TrainOptions
 from learner.progress import Counters
+from learner.ranks import Rank, own_rank
 
 if TYPE_CHECKING:
+    from actors.tasks.base import Task
     from common.specs import InputSpec
 
 
 class Ended(NamedTuple):
     status: int  # 0, or that of the signal which stopped it
-    path: Path
+    path: Path | None  # None after --check, and for a learner of rank above 0
     allow: tuple[str, ...]
 
 
-def _is_serial(config: Config, options: TrainOptions) -> bool:
+def _is_serial(config: Config, options: TrainOptions, rank: Rank) -> bool:
+    needs_processes = options.asks_for_processes or rank.learners > 1
+    if rank.learners > 1 and (options.serial or options.snapshots):
+        raise InputError("--serial and --snapshots are for one learner, and torchrun started more")
     if any(map(is_main, config.factories.values())):
-        if options.asks_for_processes:
+        if needs_processes:
             raise InputError("actors cannot import a script or notebook: move its code to a module")
         return True
     if options.snapshots and (config.max_seconds or config.max_episodes):
         raise InputError("--snapshots needs --max-steps as the only budget")
-    is_alone = usable_cores() == 1 and not options.asks_for_processes
+    is_alone = usable_cores() == 1 and not needs_processes
     return options.serial or bool(options.snapshots) or is_alone
 
 
@@ -41,14 +47,63 @@ def _usual_actors(config: Config, spec: "InputSpec") -> int:
     return min(8, max(1, usable_cores() // (1 if waits_for_steps else 2)))
 
 
+def _check_access(options: TrainOptions, rank: Rank) -> None:
+    """Before any child starts, so that a fault is told once."""
+    if options.public_address:
+        from common.admission import address_to_bind
+
+        address_to_bind(options.public_address, options.keys)
+    if options.keys:
+        from common.keys import read_allowed, read_client_keys, read_server_secret
+
+        for read in (read_server_secret, read_allowed, read_client_keys):
+            read(options.keys)
+    addresses = options.replay or [options.bind or ""]
+    if rank.spans_machines and not all(map(host_of, addresses)):
+        raise InputError("learners on several machines need a tcp address in --replay or --bind")
+
+
+def _check_only(config: Config, task: "Task", options: TrainOptions) -> None:
+    from learner.checkpoints import resumable
+    from learner.replay_plan import checked_plan
+    from learner.run_folder import check_same_run
+
+    if options.out and (latest := resumable(options.out)[0]):
+        check_same_run(options.out, latest.config, config)
+    checked_plan(config, task, Counters(), has_own_table=not options.replay)
+    log.info("the settings are sound")
+
+
+@contextlib.contextmanager
+def _full_disk_explained(path: Path) -> Iterator[None]:
+    from common.policy_files import is_out_of_space
+
+    try:
+        yield
+    except OSError as error:
+        if not is_out_of_space(error):
+            raise
+        raise RunError(
+            f"cannot write to {path}: {error.strerror}. Its checkpoints are whole; make room, and "
+            f"resume with --out {path}"
+        ) from None
+
+
 def start_run(
     source: str | None, options: TrainOptions, changes: Mapping[str, Any], started: float = STARTED
 ) -> Ended:
     """`started` is the moment, on the monotonic clock, from which this start's seconds count."""
+    rank = own_rank()
+    if rank.number and not options.check:
+        from learner.follower import follow
+
+        return Ended(follow(rank, source, options, changes), None, options.allow)
+
     # Imports come as late as they can: --help needs none of these, and the children
     # start while this process loads torch.
     from actors.tasks import build_task
     from common.joint_size import check_training_fits
+    from common.metrics import Metrics
     from learner.run_folder import RunFolder, stored_config
 
     stored = stored_config(options.out) if options.out else None
@@ -58,13 +113,17 @@ def start_run(
     config = with_findings_of(stored, config)
     allow = (*options.allow, *own_modules(config, source, changes))
     options = options.model_copy(update={"allow": allow})
-    serial, actors = _is_serial(config, options), options.actors
+    serial, actors = _is_serial(config, options, rank), options.actors
+    _check_access(options, rank)
     task = build_task(config, allow)
     spec = task.observer(1).spec
     if actors is None:
         actors = 0 if serial or options.replay else _usual_actors(config, spec)
-    threads = 1 if serial else min(8, max(1, usable_cores() - actors - 1))
+    threads = 1 if serial else min(8, max(1, (usable_cores() - actors - 1) // rank.local_learners))
     check_training_fits(config, spec, actors + serial, usable_memory())
+    if options.check:
+        _check_only(config, task, options)
+        return Ended(0, None, allow)
 
     with RunFolder(options.out, Path(source or default_preset(changes)).stem, config) as folder:
         path = folder.path
@@ -72,17 +131,28 @@ def start_run(
         concluded = folder.latest and folder.latest.state["concluded"]
         if concluded and counters.share_of_budget(config) >= 1:
             log.info("%s has spent its budget; a larger one would extend it", path)
+            if rank.learners > 1:
+                from learner.follower import dismiss_followers
+
+                dismiss_followers(rank)
             return Ended(0, path, allow)
         folder.config = config = overlay(config, task.before_training())
-        processes = Launcher(options, actors, config.replay.memory)
-        with deferred_signals() as stop, contextlib.nullcontext() if serial else processes as peers:
-            from learner.training import run_training
+        launcher = Launcher(options, actors, config.replay.memory, rank.local_learners)
+        with _full_disk_explained(path), Metrics("learner") as metrics:
+            with (
+                deferred_signals() as stop,
+                contextlib.nullcontext() if serial else launcher as peers,
+            ):
+                from learner.training import Training
 
-            weights = run_training(folder, task, counters, options, peers, threads, stop, started)
-        if stop.status:
-            log.info("saved; resume with --out %s", path)
-        else:
-            from learner.summary import show_summary
+                training = Training(
+                    folder, task, counters, options, rank, threads, metrics, started
+                )
+                weights = training.run(peers, stop)
+            if stop.status:
+                log.info("saved; resume with --out %s", path)
+            else:
+                from learner.summary import show_summary
 
-            show_summary(config, task, weights, path, counters.updates)
+                show_summary(config, task, weights, path, counters.updates)
     return Ended(stop.status, path, allow)

@@ -10,7 +10,7 @@ from rich.console import Console
 from actors.animation.gif import Film, write_gif
 from actors.controllers import Player
 from actors.episodes import evaluation_seeds
-from actors.evaluation import Evaluation, trained_player
+from actors.evaluation import Evaluation, despite_failures, trained_player
 from actors.scoreboard import network_label, print_scoreboard
 from actors.tasks.base import PresentedTask
 from common.config import Config
@@ -44,9 +44,9 @@ def film_of(config: Config, task: PresentedTask, weights: Arrays) -> Film | None
 def show_summary(
     config: Config, task: PresentedTask, weights: Arrays, folder: Path, updates: int
 ) -> None:
-    summary = summarize(config, task, weights)
+    summary = despite_failures(lambda: summarize(config, task, weights))
     console = Console(markup=False, highlight=False, force_jupyter=False)
-    if film := film_of(config, task, weights):
+    if film := despite_failures(lambda: film_of(config, task, weights)):
         write_gif(film, folder / ANIMATION_FILE)
     record = {"format": FORMAT, "updates": updates, **summary}
     write_atomically(folder / SUMMARY_FILE, json.dumps(record).encode())

@@ -1,6 +1,7 @@
 """The network, its target and its optimizer, and one update of them."""
 
 import copy
+from functools import partial
 
 import torch
 from torch import Tensor
@@ -14,29 +15,37 @@ from learner.devices import GraphedUpdate, PinnedUpload, Update, has_bfloat16, u
 from learner.losses import LOSSES, importance_weights, micro_step_gap
 from learner.optimizer import Adam
 from learner.scales import Scales
+from learner.team import ALONE, Group
 from learner.windows import first_rows, with_frame_stacks
 from replay.plan import PROBABILITIES
 
 
 class Trainer:
     def __init__(
-        self, config: Config, spec: InputSpec, device: torch.device, eager: bool = False
+        self,
+        config: Config,
+        spec: InputSpec,
+        device: torch.device,
+        eager: bool = False,
+        group: Group = ALONE,
     ) -> None:
-        """With `eager`, a GPU gets no CUDA graph and no prefetch."""
+        """With `eager` or other learners, a GPU gets no CUDA graph and no prefetch."""
+        self.group = group
         self._config, self._spec, self._device = config, spec, device
         self._bfloat16 = config.learning.precision == "auto" and has_bfloat16(device)
         self.network = build_network(config, spec).to(device)
-        self._loss = LOSSES[type(self.network)]
         self._target = copy.deepcopy(self.network).requires_grad_(False)
         self.network.train()  # a user's encoder may have dropout or batch statistics
-        self._scales = Scales(self.network, self._target, config.learning, device)
+        loss = partial(LOSSES[type(self.network)], self.network, self._target)
+        self._loss = group.synchronized(self.network, partial(loss, config=config.learning))
+        self._scales = Scales(self.network, self._target, config.learning, device, group.joined)
         self._parameters: list[Tensor] = list(self.network.parameters())
         self._target_parameters: list[Tensor] = list(self._target.parameters())
-        self._optimizer = Adam(self.network, config.learning.max_gradient_norm)
+        self._optimizer = Adam(self.network, config.learning.max_gradient_norm, group.gradients)
         self._rate = torch.zeros((), device=device)  # a graph would keep a float's first value
         self._last_batch: Tensors = {}
         # Whether `update` only queues its work, so that the caller can fetch more meanwhile.
-        self.runs_ahead = device.type == "cuda" and not eager
+        self.runs_ahead = device.type == "cuda" and not eager and group is ALONE
         self._upload = PinnedUpload() if self.runs_ahead else upload
         self._launch: Update = GraphedUpdate(self._update) if self.runs_ahead else self._update
 
@@ -57,9 +66,10 @@ class Trainer:
     def _update(self, batch: Tensors) -> tuple[Tensor, Tensor]:
         learning, window = self._config.learning, self._windows(batch)
         window["reward"] = self._scales.scaled_reward(window["reward"])
-        weights = importance_weights(batch[PROBABILITIES], self._config.replay.importance_exponent)
+        exponent = self._config.replay.importance_exponent
+        weights = importance_weights(batch[PROBABILITIES], exponent, self.group.mean)
         with torch.autocast(self._device.type, torch.bfloat16, enabled=self._bfloat16):
-            result = self._loss(self.network, self._target, window, learning)
+            result = self._loss(window)
         loss = (result.per_item * weights).mean()
         self._optimizer.minimize(loss, self._rate)
         with torch.no_grad():

@@ -118,4 +118,6 @@ def train(
         torch.set_num_threads(threads)
     if ended.status:
         raise KeyboardInterrupt if ended.status == SIGINT_STATUS else SystemExit(ended.status)
+    if ended.path is None:
+        raise SystemExit(0)  # after `check`, or as a learner of rank above 0
     return load(ended.path, allow=ended.allow)

@@ -14,6 +14,7 @@ _COMMANDS = {
     "export": ("pcrl.exporting.command", "export", "write a run's policy as an ONNX model"),
     "compare": ("pcrl.comparing.command", "compare", "train algorithms on equal terms, over seeds"),
     "report": ("pcrl.reporting.command", "report", "write one HTML page about some runs"),
+    "keys": ("pcrl.keys", "keys", "make the keys for a run across machines"),
     "presets": ("pcrl.presets", "presets", "list the presets, or print one as TOML"),
 }
 

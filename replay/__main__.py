@@ -1,5 +1,6 @@
 """python -m replay"""
 
+import contextlib
 import sys
 from pathlib import Path
 
@@ -10,12 +11,12 @@ from pydantic import ByteSize, Field
 
 from common.addresses import DEFAULT_REPLAY, Address
 from common.flags import CommandLine
-from common.metrics_options import MetricsOptions
 from common.process import deferred_signals, log, run_command
+from common.process_options import ProcessOptions
 from common.schema import validate
 
 
-class ReplayOptions(MetricsOptions):
+class ReplayOptions(ProcessOptions):
     bind: Address = Field(DEFAULT_REPLAY, description="Where the learner and actors reach it.")
     memory: ByteSize = Field("2GiB", validate_default=True, description="The table's byte budget.")
 
@@ -26,14 +27,16 @@ def serve(arguments: list[str]) -> int:
     options = validate(ReplayOptions, command.given(arguments))
 
     from common.metrics import Metrics
+    from common.transport import Listener
     from replay.server import ReplayServer
 
-    with deferred_signals() as stop:
-        metrics = Metrics("replay")
-        server = ReplayServer(options.bind, options.memory, metrics)
-        metrics.serve(options)
-        log.info("listening on %s", options.bind)
-        server.serve(stop)
+    with deferred_signals() as stop, Metrics("replay") as metrics:
+        listener = Listener(options.bind, metrics.refusals, options.keys)
+        with contextlib.closing(listener):
+            server = ReplayServer(listener, options.memory, metrics)
+            metrics.serve(options)
+            log.info("listening on %s", options.bind)
+            server.serve(stop)
     return stop.status
 
 

@@ -1,4 +1,4 @@
-"""The actor's and the learner's ends of the replay protocol. Neither ever blocks."""
+"""The actor's and the learner's ends of the protocol with one server. Neither ever blocks."""
 
 import time
 import uuid
@@ -11,7 +11,7 @@ from common.errors import InputError
 from common.process import log
 from common.specs import Arrays
 from common.transport import HEARTBEAT_SECONDS, RECONNECTED, Link
-from common.wire import Message
+from common.wire import Message, WireError, check_arrays
 from replay.plan import TablePlan
 
 
@@ -43,31 +43,38 @@ class Writer:
         self.link.send(self._in_flight[number])
 
     def poll(self) -> None:
-        for message in self.link.receive():
-            self._run_is_open = message.run == self.link.run
-            if message.kind == "refused":
-                # A learner may be reopening the table with other columns; then we send again.
-                log.warning("%s", self.link.refusal(message))
-            elif message.kind == "ack":
-                self._in_flight.pop(message.read("number", int), None)
-            elif message.kind == RECONNECTED and self._run_is_open:
-                for insert in self._in_flight.values():
-                    self.link.send(insert)
+        self.link.attend(self.handle)
+
+    def handle(self, message: Message) -> None:
+        # A refusal names no run, so what was refused is sent again after the next heartbeat.
+        was_open, self._run_is_open = self._run_is_open, message.run == self.link.run
+        if not self._run_is_open:
+            return
+        if message.kind == RECONNECTED or not was_open:
+            for insert in self._in_flight.values():
+                self.link.send(insert)
+        if message.kind == "ack":
+            self._in_flight.pop(message.read("number", int), None)
 
 
 class Reader:
     """Opens the run's table, on every reconnect too, and asks for samples ahead of need."""
 
-    def __init__(self, link: Link, plan: TablePlan, samples: int, ahead: int) -> None:
+    def __init__(
+        self, link: Link, plan: TablePlan, samples: int, ahead: int, start: str, rank: int = 0
+    ) -> None:
+        """Learners that train together share a `start`, and differ in `rank`."""
         self.link = link
         self.is_open = False
         self.tables_lost = 0
         self.taken_from = ""  # the table behind the samples last taken
-        self._plan = plan
+        self._opening = {"plan": plan.model_dump(), "start": start, "rank": rank}
+        self._batch_specs = plan.batch_specs(samples)
         self._samples = samples
         self._ahead = ahead
         self._asked = 0
-        self._ready: deque[Message] = deque()
+        # Requests that crossed a second `opened` are answered too.
+        self._ready: deque[tuple[str, Arrays]] = deque(maxlen=4 * ahead)
         self._next_open = 0.0
         self._told_busy = False
         self._table = ""
@@ -81,38 +88,45 @@ class Reader:
         return self._server_debt + len(self._ready) * self._samples
 
     def poll(self) -> None:
-        heard = False
-        for message in self.link.receive():
-            heard = True
-            self._handle(message)
-        if heard and not self.is_open and time.monotonic() >= self._next_open:
-            self._next_open = time.monotonic() + HEARTBEAT_SECONDS
-            self.link.send(Message("open", body=self._plan.model_dump()))
+        self.link.attend(self.handle)
         self._ask()
 
-    def _handle(self, message: Message) -> None:
-        if message.kind == "refused":
-            refusal = self.link.refusal(message)
-            raise refusal if self.is_open else InputError(*refusal.args)
+    def handle(self, message: Message) -> None:
         if message.kind == RECONNECTED:
             self.is_open, self._next_open = False, 0.0
-        elif message.kind == "busy" and not self._told_busy:
+        elif message.kind == "refused":
+            if message.body.get("of") in ("open", "ping") and not self._table:
+                reason = message.read("reason", str)
+                raise InputError(f"{self.link.address} refused this run: {reason:.300}")
+        elif message.kind == "busy":
+            if not self._told_busy:
+                log.warning("%s serves another run; waiting for it to end", self.link.address)
             self._told_busy = True
-            log.warning("%s serves another run; waiting for it to end", self.link.address)
-        elif message.kind == "opened":
+        elif message.kind in ("opened", "batch") or "totals" in message.body:
+            self._hear_table(message)
+        if not self.is_open and time.monotonic() >= self._next_open:
+            self._next_open = time.monotonic() + HEARTBEAT_SECONDS
+            self.link.send(Message("open", body=self._opening))
+
+    def _hear_table(self, message: Message) -> None:
+        self._asked = max(0, self._asked - (message.kind == "batch"))
+        if message.run != self.link.run:
+            raise WireError(f"run id {message.run!r:.40} is not ours")
+        table, totals = message.read("table", str), message.read_numbers("totals")
+        self._server_debt = message.read("debt", float)
+        if message.kind == "opened":
             self.is_open, self._asked = True, 0
-            if message.read("table", str) != self._table:
+            if table != self._table:
                 if self._table:
                     self.tables_lost += 1
-                    log.warning("the replay server lost its table; waiting for it to warm up")
-                self._table, self._totals = message.body["table"], message.read("totals", dict)
+                    log.warning("%s lost its table; waiting for it to warm up", self.link.address)
+                self._table, self._totals = table, totals
         elif message.kind == "batch":
-            self._asked = max(0, self._asked - 1)
-            self._ready.append(message)
-        if message.body.get("table") == self._table:
-            totals = message.read("totals", dict)
+            check_arrays(message.arrays, self._batch_specs)
+            self._ready.append((table, message.arrays))
+        if table == self._table:
             self._news.update({key: n - self._totals.get(key, 0) for key, n in totals.items()})
-            self._totals, self._server_debt = totals, message.read("debt", float)
+            self._totals = totals
 
     def _ask(self) -> None:
         while self.is_open and self._asked + len(self._ready) < self._ahead:
@@ -122,10 +136,9 @@ class Reader:
     def take(self) -> Arrays | None:
         if not self._ready:
             return None
-        message = self._ready.popleft()
-        self.taken_from = message.read("table", str)
+        self.taken_from, columns = self._ready.popleft()
         self._ask()
-        return message.arrays
+        return columns
 
     def take_news(self) -> Counter[str]:
         """The steps and tallies that were inserted since the last call."""
@@ -136,8 +149,8 @@ class Reader:
         arrays = {"keys": keys, "priorities": priorities}
         self.link.send(Message("priorities", body={"table": table}, arrays=arrays))
 
-    def close(self) -> None:
-        """Frees the server for the next run at once."""
-        if self.is_open:
-            self.link.send(Message("close"))
+    def close(self, finished: bool = False) -> None:
+        """Frees the server for the next run at once. A run that is not `finished` will resume."""
+        if self.is_open and self._opening["rank"] == 0:
+            self.link.send(Message("close", body={"finished": finished}))
         self.link.close()

@@ -1,6 +1,5 @@
-"""Serves one table to a learner and its actors."""
+"""Serves one table to a run's learners and actors."""
 
-import math
 import time
 import uuid
 from collections import OrderedDict, deque
@@ -8,56 +7,60 @@ from collections.abc import Callable
 
 from pydantic import ValidationError
 
+from common import health
 from common.errors import InputError
 from common.metrics import Metrics
 from common.process import Stop, log
 from common.transport import Listener, wait
 from common.wire import Message, WireError
 from replay.plan import TablePlan
+from replay.seen import MOST_WRITERS, SeenInserts
 from replay.table import Table, chunks_within
 
 LEARNER_SILENCE_SECONDS = 10.0
-_MOST_WRITERS = 65536
-_MOST_REQUESTS = 1024
+_MOST_LEARNERS = 1024
+_MOST_REQUESTS = 16 * _MOST_LEARNERS
 
 
-class SeenInserts:
-    """Tells an insert that was sent again after a reconnect from a new one."""
+class _Learners:
+    """The ranks of one start of a run."""
 
-    def __init__(self) -> None:
-        self._writers: OrderedDict[str, tuple[int, set[int]]] = OrderedDict()
+    def __init__(self, start: str | None = None) -> None:
+        self.start = start
+        self.heard: dict[bytes, float] = {}
+        self.requests: deque[tuple[bytes, int]] = deque(maxlen=_MOST_REQUESTS)
+        self._peers: dict[int, bytes] = {}
 
-    def has(self, writer: str, number: int) -> bool:
-        floor, numbers = self._writers.get(writer, (0, set()))
-        return number < floor or number in numbers
+    @property
+    def lively(self) -> list[bytes]:
+        since = time.monotonic() - LEARNER_SILENCE_SECONDS
+        return [peer for peer, heard in list(self.heard.items()) if heard > since]
 
-    def add(self, writer: str, number: int, oldest_in_flight: int) -> None:
-        floor, numbers = self._writers.pop(writer, (0, set()))
-        floor = max(floor, oldest_in_flight)
-        self._writers[writer] = floor, {seen for seen in numbers | {number} if seen >= floor}
-        if len(self._writers) > _MOST_WRITERS:
-            self._writers.popitem(last=False)
+    def seat(self, rank: int, peer: bytes) -> None:
+        """A rank that opens again also asks again."""
+        before = self._peers.get(rank, b"")
+        self.heard.pop(before, None)
+        self.requests = deque((one for one in self.requests if one[0] != before), _MOST_REQUESTS)
+        self._peers[rank], self.heard[peer] = peer, time.monotonic()
 
 
 class ReplayServer:
-    def __init__(self, address: str, budget: int, metrics: Metrics) -> None:
-        self._listener = Listener(address, metrics.refusals)
+    def __init__(self, listener: Listener, budget: int, metrics: Metrics) -> None:
+        self._listener = listener
         self._budget = budget
-        self._metrics = metrics
         self._table: Table | None = None
         self._table_id = ""
         self._run = ""
-        self._learner = b""
-        self._learner_heard = -math.inf
+        self._finished = False
+        self._learners = _Learners()
         self._seen = SeenInserts()
-        self._requests: deque[int] = deque(maxlen=_MOST_REQUESTS)
-        self._held_acks: dict[tuple[str, int], bytes] = {}
-        self._duplicates = 0
-        self._add_metrics()
+        self._held_acks: OrderedDict[tuple[str, int], bytes] = OrderedDict()
+        self._inserts = self._duplicates = 0
+        self._add_metrics(metrics.add)
 
-    def _add_metrics(self) -> None:
+    def _add_metrics(self, add: Callable[[str, str, Callable[[], float | None]], None]) -> None:
         def of_table(name: str, help_text: str, read: Callable[[Table], float | None]) -> None:
-            self._metrics.add(name, help_text, lambda: read(self._table) if self._table else 0)
+            add(name, help_text, lambda: read(table) if (table := self._table) else 0)
 
         of_table("inserted_steps_total", "Steps inserted.", lambda table: table.limiter.inserted)
         of_table("samples_total", "Windows served.", lambda table: table.limiter.sampled)
@@ -68,26 +71,24 @@ class ReplayServer:
         )
         of_table("stored_steps", "Steps in the table.", lambda table: table.stored_steps)
         of_table("stored_bytes", "Bytes in the table.", lambda table: table.stored_bytes)
-        add = self._metrics.add
+        of_table("run_open", "1 until the run has finished.", lambda _: not self._finished)
+        of_table("run_finished", "1 until the next run opens.", lambda _: self._finished)
         add("budget_bytes", "The most bytes that the table may take.", lambda: self._budget)
+        add("learners", "Learners heard from lately.", lambda: len(self._learners.lively))
         add("held_acks", "Inserts that the rate limiter holds up.", lambda: len(self._held_acks))
+        add("inserts_total", "Inserts stored.", lambda: self._inserts)
         add("duplicate_inserts_total", "Inserts dropped as repeats.", lambda: self._duplicates)
 
     def serve(self, stop: Stop) -> None:
         while not stop.status:
-            self._metrics.beat()
+            health.beat()
             wait(self._listener)
-            for peer, message in self._listener.receive():
-                try:
-                    self._handle(peer, message)
-                except (WireError, InputError) as error:
-                    self._listener.refuse(peer, str(error))
-                self._release()
-        self._listener.close()
+            self._listener.attend(self.handle)
 
-    def _handle(self, peer: bytes, message: Message) -> None:
-        if peer == self._learner:
-            self._learner_heard = time.monotonic()
+    def handle(self, peer: bytes, message: Message) -> None:
+        is_learner = peer in self._learners.heard
+        if is_learner:
+            self._learners.heard[peer] = time.monotonic()
         if message.kind == "ping":
             self._reply(peer, Message("pong"))
         elif message.kind == "open":
@@ -96,72 +97,80 @@ class ReplayServer:
             raise WireError(f"unknown kind of message {message.kind!r:.40}")
         elif self._table is None or message.run != self._run:
             # Normal around a restart: the sender tries again once its run is open.
-            self._metrics.refusals.count += 1
-            self._reply(peer, Message("pong"))
+            raise WireError(f"run id {message.run!r:.40} is not the one that is open here")
         elif message.kind == "insert":
             self._insert(self._table, peer, message)
-        elif peer == self._learner:
-            self._serve_learner(self._table, message)
+        elif is_learner:
+            self._serve_learner(self._table, peer, message)
+        else:
+            raise WireError(f"{message.kind} is for a learner that has opened the table")
+        self._release()
 
     def _reply(self, peer: bytes, message: Message) -> bool:
-        message.run = self._run
-        if self._table and peer == self._learner:
-            message.body |= {"table": self._table_id, "totals": self._table.totals()}
-            message.body["debt"] = self._table.limiter.debt
+        message.run = self._run if self._table else ""
+        message.body["table"] = self._table_id
+        if self._table and peer in self._learners.heard:
+            message.body |= {"totals": self._table.totals(), "debt": self._table.limiter.debt}
         return self._listener.send(peer, message)
 
     def _open(self, peer: bytes, message: Message) -> None:
+        start, rank = message.read("start", str), message.read("rank", int)
+        if not (0 <= rank < _MOST_LEARNERS and 0 < len(message.run) <= 256):
+            raise WireError("the rank or the run id is out of range")
         try:
-            plan = TablePlan.model_validate(message.body)
+            plan = TablePlan.model_validate(message.read("plan", dict))
+            chunks_within(plan, self._budget)
+            if self._is_taken(start, message.run):
+                self._reply(peer, Message("busy"))
+                return
+            if self._table is None or (message.run, plan) != (self._run, self._table.plan):
+                self._replace_table(message.run, plan)
         except ValidationError as error:
             raise WireError(f"bad table plan: {error.errors()[0]['msg']}") from None
-        chunks_within(plan, self._budget)
-        if self._is_taken(peer, message.run):
-            self._reply(peer, Message("busy"))
-            return
-        if peer != self._learner:
+        except InputError as error:
+            raise WireError(str(error)) from None
+        if start != self._learners.start:
+            self._learners = _Learners(start)
             self._listener.renew()  # a learner that fell silent must ask for the table again
-        if self._table is None or (message.run, plan) != (self._run, self._table.plan):
-            self._table = None  # frees the old columns first, to stay within the budget
-            self._table = Table(plan, self._budget)
-            self._run, self._table_id = message.run, uuid.uuid4().hex
-            self._seen = SeenInserts()
-            self._held_acks.clear()
-            self._listener.renew()
-            log.info("opened a table for run %.40r", self._run)
-        self._learner, self._learner_heard = peer, time.monotonic()
-        self._requests.clear()
+        self._learners.seat(rank, peer)
+        self._finished = False
         self._reply(peer, Message("opened"))
 
-    def _is_taken(self, peer: bytes, run: str) -> bool:
-        silent = time.monotonic() - self._learner_heard > LEARNER_SILENCE_SECONDS
-        if silent or peer == self._learner:
+    def _replace_table(self, run: str, plan: TablePlan) -> None:
+        self._table = None  # frees the old columns first, to stay within the budget
+        self._learners, self._seen = _Learners(), SeenInserts()
+        self._held_acks.clear()
+        self._table = Table(plan, self._budget)
+        self._run, self._table_id = run, uuid.uuid4().hex
+        log.info("opened a table for run %.40r", run)
+
+    def _is_taken(self, start: str, run: str) -> bool:
+        lively = self._learners.lively
+        if start == self._learners.start or not lively:
             return False
-        # A restarted learner need not wait once its old connection is known to be gone.
-        return run != self._run or self._reply(self._learner, Message("pong"))
+        # A restarted learner need not wait once its old connections are known to be gone.
+        return run != self._run or any(self._reply(peer, Message("pong")) for peer in lively)
 
     def _insert(self, table: Table, peer: bytes, message: Message) -> None:
         writer, number = message.read("writer", str), message.read("number", int)
-        oldest, tallies = message.read("oldest", int), message.read("tallies", dict)
-        if not all(isinstance(value, int | float) for value in tallies.values()):
-            raise WireError("tallies must be numbers")
-        if self._seen.has(writer, number):
+        oldest, tallies = message.read("oldest", int), message.read_numbers("tallies")
+        if self._seen.has(writer, number, oldest):
             self._duplicates += 1
         else:
             # Stored at once, and only the acknowledgement waits: no queue grows past the budget.
             table.insert(message.arrays, {key: float(value) for key, value in tallies.items()})
             self._seen.add(writer, number, oldest)
+            self._inserts += 1
         self._held_acks[writer, number] = peer
 
-    def _serve_learner(self, table: Table, message: Message) -> None:
+    def _serve_learner(self, table: Table, peer: bytes, message: Message) -> None:
         if message.kind == "close":
-            self._learner, self._learner_heard = b"", -math.inf
-            self._requests.clear()
+            self._finished, self._learners = message.read("finished", bool), _Learners()
         elif message.kind == "sample":
             count = message.read("count", int)
             if not 0 < count <= table.plan.most_samples:
                 raise WireError(f"count must be 1 to {table.plan.most_samples}, not {count}")
-            self._requests.append(count)
+            self._learners.requests.append((peer, count))
         else:
             keys, priorities = message.arrays.get("keys"), message.arrays.get("priorities")
             if keys is None or priorities is None or keys.shape != priorities.shape:
@@ -176,11 +185,10 @@ class ReplayServer:
         """Answer all that the rate limiter now allows."""
         if self._table is None:
             return
-        while self._requests and self._table.limiter.may_sample:
-            batch = Message("batch", arrays=self._table.sample(self._requests.popleft()))
-            if not self._reply(self._learner, batch):
-                self._requests.clear()
-        if self._table.limiter.may_insert:
-            for (_, number), peer in self._held_acks.items():
-                self._reply(peer, Message("ack", body={"number": number}))
-            self._held_acks.clear()
+        while self._learners.requests and self._table.limiter.may_sample:
+            peer, count = self._learners.requests.popleft()
+            self._reply(peer, Message("batch", arrays=self._table.sample(count)))
+        most_held = 0 if self._table.limiter.may_insert else MOST_WRITERS
+        while len(self._held_acks) > most_held:
+            (_, number), peer = self._held_acks.popitem(last=False)
+            self._reply(peer, Message("ack", body={"number": number}))

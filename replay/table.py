@@ -8,13 +8,14 @@ import numpy as np
 
 from common.errors import InputError
 from common.specs import Arrays
-from common.wire import WireError
+from common.wire import WireError, check_arrays
 from replay.limiter import RateLimiter
 from replay.plan import KEYS, PROBABILITIES, STARTS, TablePlan
 from replay.sum_tree import SumTree
 
 # Keeps a window whose error was zero within reach.
 _LEAST_PRIORITY = 1e-4
+_MOST_TALLIES = 64
 
 
 def _chunk_bytes(plan: TablePlan) -> int:
@@ -43,7 +44,7 @@ class Table:
         try:
             self._columns = {name: spec.zeros(rows) for name, spec in plan.columns.items()}
             self._tree = SumTree(self._slots)
-        except MemoryError:
+        except (MemoryError, ValueError):  # NumPy raises the second for an absurd shape
             raise InputError(f"this machine cannot give replay {budget} bytes of memory") from None
         self._next_key = 0
         self._new_weight = 1.0
@@ -59,7 +60,7 @@ class Table:
 
     def insert(self, chunks: Arrays, tallies: Mapping[str, float]) -> None:
         """Store columns [chunk, row, ...]. STARTS [chunk, step] marks where windows may start."""
-        self._check(chunks)
+        self._check(chunks, tallies)
         self.limiter.inserted += int(np.count_nonzero(chunks[STARTS]))
         self.tallies.update(tallies)
         # Chunks without a start would only push out those with one.
@@ -75,17 +76,14 @@ class Table:
         self._tree.set(slots, chunks[STARTS].ravel() * self._new_weight)
         self._next_key += len(keys)
 
-    def _check(self, chunks: Arrays) -> None:
+    def _check(self, chunks: Arrays, tallies: Mapping[str, float]) -> None:
         starts = chunks.get(STARTS)
         count = len(starts) if starts is not None and starts.ndim else 0
-        expected = {STARTS: ("bool", (count, self.plan.chunk_steps))} | {
-            name: (spec.dtype, (count, self.plan.chunk_rows, *spec.shape))
-            for name, spec in self.plan.columns.items()
-        }
-        found = {name: (array.dtype.name, array.shape) for name, array in chunks.items()}
-        for name in expected | found:
-            if expected.get(name) != found.get(name):
-                raise WireError(f"column {name} is {found.get(name)}, not {expected.get(name)}")
+        check_arrays(chunks, self.plan.insert_specs(count))
+        if len(self.tallies.keys() | tallies) > _MOST_TALLIES or any(
+            len(key) > 64 for key in tallies
+        ):
+            raise WireError("tallies has too many names, or one that is too long")
 
     def sample(self, count: int) -> Arrays:
         """Columns [sample, window, ...], with KEYS and the PROBABILITIES of each draw."""

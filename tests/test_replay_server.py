@@ -1,6 +1,7 @@
 """The replay server as a real process, with the real clients."""
 
 import time
+import uuid
 
 import numpy as np
 import pytest
@@ -8,7 +9,7 @@ from helpers import eventually, numbered_chunks, numbered_plan, scrape
 
 from common.errors import InputError
 from common.metrics import Refusals
-from common.transport import Link, wait
+from common.transport import Link
 from common.wire import Message
 from replay.client import Reader, Writer
 from replay.plan import KEYS
@@ -34,7 +35,7 @@ class Cluster:
         return Link(self.address, Refusals(), run)
 
     def reader(self, plan, run="run", samples=4, ahead=1):
-        self.clients.append(Reader(self.link(run), plan, samples, ahead))
+        self.clients.append(Reader(self.link(run), plan, samples, ahead, uuid.uuid4().hex))
         return self.clients[-1]
 
     def writer(self, run="run"):
@@ -156,7 +157,7 @@ def test_another_run_waits_until_the_first_has_left(cluster):
     cluster.until(lambda: second.is_open and writer.has_room)
 
 
-def test_bad_messages_are_refused_and_counted_and_service_goes_on(cluster):
+def test_t3_bad_messages_are_refused_and_counted_and_service_goes_on(cluster):
     plan = numbered_plan()
     writer, reader, stranger = cluster.writer(), cluster.reader(plan), cluster.link()
     cluster.until(lambda: writer.has_room)
@@ -168,8 +169,9 @@ def test_bad_messages_are_refused_and_counted_and_service_goes_on(cluster):
     stranger.send(Message("insert", body=body, arrays={"other": np.zeros(2)}))
     stranger.send(Message("insert", "old run", body, numbered_chunks(plan)))
     cluster.until(lambda: cluster.metric("refused_messages_total") == 6)
-    wait(stranger)
-    assert "column" in str([message.body for message in stranger.receive()])
+    answers = []
+    eventually(lambda: stranger.attend(answers.append) or "run id 'old run'" in str(answers))
+    assert "column _starts is absent" in str(answers)
     stranger.close()
     writer.insert(numbered_chunks(plan), {})
     assert cluster.until(reader.take)

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 
-from common.wire import DTYPES, Message, WireError, decode, encode
+from common.wire import DTYPES, PROTOCOL, Message, WireError, decode, encode
 
 any_array = arrays(
     st.sampled_from(sorted(DTYPES)), array_shapes(min_dims=0, min_side=0, max_side=3)
@@ -33,12 +33,12 @@ def test_round_trip(columns):
 @pytest.mark.parametrize(
     ("header", "frames", "words"),
     [
-        ([2, "", "ping", {}, []], [], "protocol version 2"),
-        ([1, "", "x", {}, [["a", "object", [1]]]], [bytes(8)], "dtype"),
-        ([1, "", "x", {}, [["a", "uint8", [-1]]]], [bytes(8)], "shape"),
-        ([1, "", "x", {}, [["a", "int32", [3]]]], [bytes(8)], "size"),
-        ([1, "", "x", {}, [["a", "uint8", [8]]]], [], "malformed"),
-        ([1, "", "x", [], []], [], "wrong type"),
+        ([1, "", "ping", {}, []], [], "protocol version 1"),
+        ([PROTOCOL, "", "x", {}, [["a", "object", [1]]]], [bytes(8)], "dtype"),
+        ([PROTOCOL, "", "x", {}, [["a", "uint8", [-1]]]], [bytes(8)], "shape"),
+        ([PROTOCOL, "", "x", {}, [["a", "int32", [3]]]], [bytes(8)], "size"),
+        ([PROTOCOL, "", "x", {}, [["a", "uint8", [8]]]], [], "malformed"),
+        ([PROTOCOL, "", "x", [], []], [], "wrong type"),
     ],
 )
 def test_a_bad_message_is_refused(header, frames, words):
@@ -49,7 +49,7 @@ def test_a_bad_message_is_refused(header, frames, words):
 @given(junk, junk, junk, st.binary(max_size=8))
 def test_junk_is_decoded_faithfully_or_refused(name, dtype, shape, frame):
     with contextlib.suppress(WireError):
-        message = decode([msgpack.packb([1, "", "x", {}, [[name, dtype, shape]]]), frame])
+        message = decode([msgpack.packb([PROTOCOL, "", "x", {}, [[name, dtype, shape]]]), frame])
         assert message.arrays[name].tobytes() == frame
     with pytest.raises(WireError):
         decode([frame[:4]])

@@ -14,6 +14,7 @@ from pettingzoo.utils.conversions import aec_to_parallel
 from actors.adapter.infos import InfoLog
 from actors.adapter.team import Team
 from actors.adapter.worlds import UserWorlds
+from common import health
 from common.env_config import EnvConfig
 from common.errors import InputError
 from common.factories import Factory
@@ -63,6 +64,7 @@ class Instances:
                 raise InputError(f"{self._factory.name} should make a new environment each time")
             self._made.append(env)
             self._idle.append(env)
+            health.beat()
         lent = [self._idle.pop() for _ in range(count)]
         weakref.finalize(borrower, self._take_back, lent)
         return lent
@@ -141,6 +143,7 @@ class ParallelWorlds(UserWorlds):
         return total, terminated, truncated
 
     def _read(self, world: int, present: list[Any], observations: Mapping, infos: Mapping) -> None:
+        health.beat()  # many slow worlds are no hang
         self.rows.read(world, present, observations, infos)
         self._info_log.note(world, infos)
         if self._state is None:

@@ -10,7 +10,7 @@ from common.config import Config
 from common.config_files import to_toml
 from common.errors import InputError, RunError
 from common.process import deferred_signals, log
-from learner.launcher import child_environment, start_child
+from learner.children import child_environment, start_child
 from learner.options import TrainOptions
 from pcrl.comparing.trial import Terms
 

@@ -77,7 +77,7 @@ def _train_and_score(arguments: list[str]) -> int:
         Terms.model_validate_json(arguments[2]),
     )
     status, run, allow = start_run(config_file, TrainOptions.model_validate_json(options), {})
-    if status:
+    if status or not run:
         return status
     config = load_trained(run).config
     task, seeds = build_task(config, allow), evaluation_seeds(terms.episodes, terms.eval_seed)
