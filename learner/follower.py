@@ -16,13 +16,13 @@ from common.process import Stop, deferred_signals, usable_cores
 from common.schema import flatten, validate
 from common.wire import Message
 from learner.devices import choose_device
+from learner.group import DistributedGroup, connected, from_leader
 from learner.options import TrainOptions
 from learner.ranks import Rank
 from learner.remote_crew import RemoteSamples, Terms
 from learner.replay_plan import ReplayPlan
 from learner.rounds import Rounds
 from learner.run_folder import RunFolder
-from learner.team import DistributedGroup, connected, from_leader
 from learner.trainer import Trainer
 from replay.plan import TablePlan
 

@@ -12,7 +12,7 @@ from common.config import Config
 from common.networks.base import Tensors
 from common.process import Stop
 from learner.crew import SampleSource
-from learner.team import Stance
+from learner.group import Stance
 from learner.trainer import Trainer
 from replay.plan import PROBABILITIES
 

@@ -12,10 +12,10 @@ from common.networks.base import Tensors
 from common.networks.paper import PaperNetwork
 from common.specs import Arrays, InputSpec
 from learner.devices import GraphedUpdate, PinnedUpload, Update, has_bfloat16, upload
+from learner.group import ALONE, Group
 from learner.losses import LOSSES, importance_weights, micro_step_gap
 from learner.optimizer import Adam
 from learner.scales import Scales
-from learner.team import ALONE, Group
 from learner.windows import first_rows, with_frame_stacks
 from replay.plan import PROBABILITIES
 

@@ -18,6 +18,7 @@ from learner.crew import Crew, SerialCrew, Validation
 from learner.devices import choose_device
 from learner.display import progress_display
 from learner.follower import brief_followers
+from learner.group import ALONE, DistributedGroup, connected
 from learner.launcher import Launcher
 from learner.loop import Learner
 from learner.options import TrainOptions
@@ -28,7 +29,6 @@ from learner.remote_crew import RemoteCrew, Terms
 from learner.replay_plan import checked_plan
 from learner.run_folder import RunFolder
 from learner.snapshots import Snapshots
-from learner.team import ALONE, DistributedGroup, connected
 from learner.trainer import Trainer
 
 
