@@ -2,13 +2,19 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: demo test lint bench docs
+.PHONY: demo test test-deploy lint bench docs
 
 demo: .venv/installed
 	$(BIN)/pcrl train fleet-18
 
 test: lint
 	$(BIN)/pytest -q --numprocesses 2 --dist loadfile
+
+# Checks deploy/ with systemd-analyze, a Kubernetes control plane, Prometheus and hadolint.
+test-deploy: .venv/installed-deploy-tests
+	tests/deploy/install-tools.sh .tools
+	PATH="$(CURDIR)/.tools/bin:$(CURDIR)/$(BIN):$$PATH" \
+		$(BIN)/pytest -q --numprocesses 2 --dist loadfile tests/deploy
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
