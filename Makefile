@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: demo test test-deploy lint bench docs
+.PHONY: demo test test-deploy fuzz lint bench docs
 
 demo: .venv/installed
 	$(BIN)/pcrl train fleet-18
@@ -15,6 +15,9 @@ test-deploy: .venv/installed-deploy-tests
 	tests/deploy/install-tools.sh .tools
 	PATH="$(CURDIR)/.tools/bin:$(CURDIR)/$(BIN):$$PATH" \
 		$(BIN)/pytest -q --numprocesses 2 --dist loadfile tests/deploy
+
+fuzz: .venv/installed-dev
+	$(BIN)/pytest -q --numprocesses 2 --hypothesis-profile long tests/test_bad_messages.py tests/test_wire.py
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
@@ -34,6 +37,8 @@ bench: .venv/installed-bench
 	$(BIN)/python benchmarks/pong_kernel.py
 	$(BIN)/python benchmarks/updates.py
 	$(BIN)/python benchmarks/adapter.py
+	$(BIN)/python benchmarks/scale.py
+	$(BIN)/python benchmarks/memory.py
 
 docs: .venv/installed
 	$(BIN)/python docs/make_settings_page.py > docs/settings.md

@@ -23,6 +23,8 @@ from common.wire import Message, WireError, check_arrays
 from replay.plan import STARTS
 from replay.shards import Writers
 
+_LONGEST_PAUSE_SECONDS = 10.0
+
 
 @dataclass
 class _Assignment:
@@ -54,7 +56,7 @@ class Worker:
         self._learner = Link(learner, metrics.refusals, keys=keys)
         self._work: _Assignment | None = None
         self._awaiting_news = True  # until the learner is first heard
-        self._next_poll = 0.0
+        self._poll_soon()
         self._steps = self._inserts = self._acks = self._loads = 0
         metrics.add("env_steps_total", "Steps gathered for training.", lambda: self._steps)
         metrics.add("inserts_total", "Inserts sent.", lambda: self._inserts)
@@ -87,7 +89,7 @@ class Worker:
             work.writers.insert(chunks, tallies)
             self._steps += int(chunks[STARTS].sum())
             self._inserts += 1
-            self._next_poll = 0.0
+            self._poll_soon()
         # Validation gets the idle time, and only a small share while the learner is hungry.
         may_validate = not collecting or self._inserts % 4 == 0
         if may_validate and (scores := work.actor.validate_a_little(is_idle=not collecting)):
@@ -95,18 +97,25 @@ class Worker:
             self._learner.send(Message("scores", body=body))
         return collecting or work.actor.is_validating
 
+    def _poll_soon(self) -> None:
+        self._next_poll = self._last_busy = time.monotonic()
+
     def _poll_learner(self) -> None:
         if self._awaiting_news or time.monotonic() < self._next_poll:
             return
         work = self._work
         body = {"start": work.learner_start, "version": work.version} if work else {"start": ""}
         self._learner.send(Message("poll", body=body))
-        self._awaiting_news, self._next_poll = True, time.monotonic() + HEARTBEAT_SECONDS
+        # Many actors that the rate limiter holds up would swamp the learner with their pulls.
+        now = time.monotonic()
+        pause = min(max(HEARTBEAT_SECONDS, (now - self._last_busy) / 4), _LONGEST_PAUSE_SECONDS)
+        self._awaiting_news, self._next_poll = True, now + pause
 
     def hear(self, message: Message) -> None:
         """A poll is answered by any of setup, weights and validate, and then by `current`."""
         if message.kind == RECONNECTED:
-            self._awaiting_news, self._next_poll = False, 0.0
+            self._awaiting_news = False
+            self._poll_soon()
         elif message.kind == "refused" and not self._learner.run:
             reason = message.read("reason", str)
             raise InputError(f"{self._learner.address} refused this actor: {reason:.300}")
@@ -133,8 +142,11 @@ class Worker:
             self._loads += 1
 
     def _join(self, setup: Message) -> None:
+        start = setup.read("start", str)
+        if self._work and (start, setup.run) == (self._work.learner_start, self._learner.run):
+            return  # the answer to a poll that had waited out a reconnect
         self._leave()
-        start, (config, shards) = setup.read("start", str), _read_setup(setup)
+        config, shards = _read_setup(setup)
         actor = Actor(config, build_task(config, self._allow), key=uuid.uuid4().int)
         shards = tuple(as_dialled(shard, host_of(self._learner.address)) for shard in shards)
         links = [Link(shard, self._refusals, setup.run, self._keys) for shard in shards]

@@ -2,7 +2,6 @@
 
 import argparse
 import json
-import socket
 import statistics
 import subprocess
 import sys
@@ -11,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 from rates import SECONDS, one_core, per_second, yardstick
-from records import RESULTS, Record, measured
+from records import RESULTS, Record, free_address, measured
 
 from common.metrics import Refusals
 from common.transport import Link, wait
@@ -25,8 +24,7 @@ WORLDS, CHUNK_STEPS, REQUEST = 128, 8, 4 * BATCH
 
 
 def ours(item_bytes: int) -> Record:
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        address = f"tcp://127.0.0.1:{probe.getsockname()[1]}"
+    address = free_address()
     plan = TablePlan.model_validate(
         {
             "columns": {"item": ("uint8", (item_bytes,))},

@@ -7,7 +7,7 @@ from pydantic import AfterValidator, BeforeValidator, Field
 
 DEFAULT_LEARNER = "tcp://127.0.0.1:5555"
 DEFAULT_REPLAY = "tcp://127.0.0.1:5556"
-MAX_SHARDS = 256
+MAX_SHARDS = 128  # each takes three of the 1,023 sockets that ZeroMQ allows
 MAX_IPC_PATH_BYTES = 103  # 107 on Linux, 103 on macOS
 
 _TCP = re.compile(r"tcp://(\*|\w[\w.-]*):(\d{1,5})", re.ASCII)

@@ -39,13 +39,17 @@ def _notify(word: str) -> None:
             channel.sendto(word.encode(errors="replace"), socket.MSG_DONTWAIT, _pulse.supervisor)
 
 
+def report_ready() -> None:
+    _notify(READY)
+
+
 def report_failure(cause: str) -> None:
     _notify(STATUS + " ".join(cause.split())[:500])
 
 
 def start_watch(stall_seconds: float) -> None:
     _pulse.stall_seconds, _pulse.next_word = stall_seconds, 0.0
-    _notify(READY)
+    report_ready()
     beat()
 
 

@@ -33,8 +33,7 @@ def _is_key(word: str) -> bool:
 
 
 def _read_keys(file: Path) -> list[bytes]:
-    """Each line has a key and any note after it. `#` and a space begin a comment, since a key
-    too may begin with #."""
+    """A line has a key and any note, or begins with #. In Z85, no key can begin so."""
     keys = []
     for number, line in enumerate(read_text(file, _MOST_BYTES).splitlines(), 1):
         word = next(iter(line.split()), "#")

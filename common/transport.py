@@ -39,6 +39,7 @@ class _End:
     """A socket, and the handshakes that have failed on it."""
 
     def _open(self, context: zmq.Context, kind: int) -> None:
+        _allow_many_connections()
         self.socket: zmq.Socket = context.socket(kind)
         self.socket.linger = 200
         self.socket.maxmsgsize = MAX_MESSAGE_BYTES
@@ -103,7 +104,6 @@ class Listener(_End):
         self.socket.rcvhwm = 16  # for each peer; then TCP holds it back
         self.socket.handshake_ivl = 10_000
         self.renew()
-        _allow_many_connections()
         try:
             if keys:
                 self._allow_list = AllowList(keys, self.socket)

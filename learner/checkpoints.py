@@ -1,6 +1,7 @@
 """A run's checkpoints, kept whole through a crash, a full disk or a damaged file."""
 
 import itertools
+import os
 from pathlib import Path
 
 from common.errors import InputError
@@ -15,6 +16,13 @@ from common.policy_files import (
 )
 from common.process import log
 
+# The next checkpoint may be a block larger than the backup, whose room it takes on a full disk.
+_RESERVE_FILE, _RESERVE_BYTES = ".reserve", 128 << 10
+
+
+def free_reserve(run: Path) -> None:
+    (run / _RESERVE_FILE).unlink(missing_ok=True)
+
 
 def save_latest(run: Path, checkpoint: Checkpoint) -> None:
     content = checkpoint_bytes(checkpoint)
@@ -23,11 +31,14 @@ def save_latest(run: Path, checkpoint: Checkpoint) -> None:
         write_atomically(latest, content)
     except OSError as error:
         if is_out_of_space(error):
-            # The backup's room is enough for this one, so the run stops with nothing lost.
+            # The run stops, with nothing lost.
             backup.unlink(missing_ok=True)
+            free_reserve(run)
             write_atomically(latest, content)
         raise
     write_atomically(backup, content)
+    if not (run / _RESERVE_FILE).exists():
+        write_atomically(run / _RESERVE_FILE, os.urandom(_RESERVE_BYTES))  # zeros would compress
 
 
 def _load_if_sound(path: Path) -> Checkpoint | None:

@@ -2,6 +2,8 @@
 
 import contextlib
 import os
+import time
+import uuid
 from collections.abc import Callable, Iterator
 from datetime import timedelta
 from typing import Any, NamedTuple
@@ -12,6 +14,7 @@ from torch import Tensor, nn
 from torch import distributed as dist
 
 from common.errors import RunError
+from common.process import Stop
 from common.wire import Message, decode, encode
 from learner.optimizer import gradients
 from learner.ranks import Rank
@@ -119,13 +122,32 @@ class DistributedGroup(Group):
         return [torch.zeros_like(one) if one.grad is None else one.grad for one in parameters]
 
 
+def _fresh_store(rank: Rank, stop: Stop) -> dist.Store:
+    """torchrun keeps its store through a restart, with the addresses of learners that are gone.
+    So each follower asks, under a new name, for the prefix that the leader has drawn."""
+    store, name = next(dist.rendezvous("env://"))[0], uuid.uuid4().hex
+    if rank.number:
+        store.set(f"pcrl/asks/{rank.number}", name)
+        name = store.get(f"pcrl/told/{name}").decode()
+        store.add(f"pcrl/joined/{name}", 1)
+    while not rank.number and store.add(f"pcrl/joined/{name}", 0) < rank.learners - 1:
+        for ask in (f"pcrl/asks/{follower}" for follower in range(1, rank.learners)):
+            if store.check([ask]):
+                store.set(f"pcrl/told/{store.get(ask).decode()}", name)
+        if stop.status:
+            raise SystemExit(stop.status)
+        time.sleep(0.05)
+    return dist.PrefixStore(name, store)
+
+
 @contextlib.contextmanager
-def connected(rank: Rank) -> Iterator[None]:
+def connected(rank: Rank, stop: Stop | None = None) -> Iterator[None]:
     if not rank.spans_machines:  # these sockets have no authentication
         os.environ.setdefault("GLOO_SOCKET_IFNAME", "lo")
         os.environ.setdefault("NCCL_SOCKET_IFNAME", "lo")
     with _in_contact():
-        dist.init_process_group("gloo")
+        store = _fresh_store(rank, stop or Stop())
+        dist.init_process_group("gloo", store=store, rank=rank.number, world_size=rank.learners)
     try:
         yield
     finally:

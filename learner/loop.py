@@ -12,7 +12,7 @@ from common.metrics import Metrics
 from common.policy_files import Checkpoint, checkpoint_path, save_checkpoint
 from common.process import Stop, log
 from common.specs import Arrays
-from learner.checkpoints import save_latest, sound_best
+from learner.checkpoints import free_reserve, save_latest, sound_best
 from learner.crew import Crew, Validation, Weights
 from learner.first_batch import FirstBatchWatch
 from learner.journal import Journal
@@ -174,3 +174,4 @@ class Learner:
 
     def close(self) -> None:
         self._journal.close()
+        free_reserve(self._folder.path)

@@ -55,7 +55,7 @@ class TrainOptions(ProcessOptions):
     allow: Modules = Field((), description=ALLOW_HELP)
     check: bool = Field(
         False,
-        description="Only check the flags, config, keys, environment and any stored run.",
+        description="Only check the flags, config, keys, device, environment and any stored run.",
     )
 
     @property

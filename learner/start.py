@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from common import health
 from common.addresses import host_of
 from common.config import Config
 from common.config_files import default_preset, load_config, overlay, own_modules, with_findings_of
@@ -65,11 +66,13 @@ def _check_access(options: TrainOptions, rank: Rank) -> None:
 
 def _check_only(config: Config, task: "Task", options: TrainOptions) -> None:
     from learner.checkpoints import resumable
+    from learner.devices import choose_device
     from learner.replay_plan import checked_plan
     from learner.run_folder import check_same_run
 
     if options.out and (latest := resumable(options.out)[0]):
         check_same_run(options.out, latest.config, config)
+    choose_device(options.device)
     checked_plan(config, task, Counters(), has_own_table=not options.replay)
     log.info("the settings are sound")
 
@@ -131,6 +134,7 @@ def start_run(
         concluded = folder.latest and folder.latest.state["concluded"]
         if concluded and counters.share_of_budget(config) >= 1:
             log.info("%s has spent its budget; a larger one would extend it", path)
+            health.report_ready()  # or systemd would take the exit for a failure
             if rank.learners > 1:
                 from learner.follower import dismiss_followers
 

@@ -82,7 +82,7 @@ class Training:
             crew = RemoteCrew(config, terms, peers, options.keys, metrics)
             training.enter_context(contextlib.closing(crew))
             if self.rank.learners > 1:
-                training.enter_context(connected(self.rank))
+                training.enter_context(connected(self.rank, stop))
                 brief_followers(folder, terms, device, self.threads)
                 group = DistributedGroup(device, options.patience_seconds)
         else:

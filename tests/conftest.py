@@ -10,6 +10,7 @@ from helpers import Process
 from hypothesis import settings
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.register_profile("long", deadline=None, max_examples=20_000, database=None)
 settings.load_profile("seeded")
 torch.set_num_threads(1)
 

@@ -13,6 +13,7 @@ from actors.actor import Actor
 from actors.tasks import build_task
 from common.config_files import load_config, overlay
 from common.networks import build_network
+from common.policy_files import load_checkpoint
 from learner.crew import SerialCrew, Weights
 from learner.progress import Counters, learning_rate
 from learner.replay_plan import plan_replay
@@ -83,6 +84,14 @@ def scrape(port):
     except OSError:
         return {}
     return {sample.name: sample.value for family in families for sample in family.samples}
+
+
+def updates(port):
+    return scrape(port).get("pcrl_learner_updates_total", 0)
+
+
+def saved_counters(run):
+    return load_checkpoint(run / "latest.safetensors").state["counters"]
 
 
 def journal(run):

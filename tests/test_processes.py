@@ -9,19 +9,9 @@ import urllib.request
 from pathlib import Path
 
 import pytest
-from helpers import eventually, is_running, journal, scrape
-
-from common.policy_files import load_checkpoint
+from helpers import eventually, is_running, journal, saved_counters, scrape, updates
 
 ENDLESS = ("table-1", "--max-seconds", 600, "--out", "run")
-
-
-def updates(port):
-    return scrape(port).get("pcrl_learner_updates_total", 0)
-
-
-def saved_counters(run):
-    return load_checkpoint(run / "latest.safetensors").state["counters"]
 
 
 def socket_folder(replay_pid):

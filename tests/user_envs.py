@@ -1,5 +1,10 @@
 """Small PettingZoo environments, as users might write them. Each raises on an illegal action."""
 
+import contextlib
+import sys
+import time
+from pathlib import Path
+
 import numpy as np
 from gymnasium import spaces
 from pettingzoo import AECEnv, ParallelEnv
@@ -300,3 +305,20 @@ def encoder(shape):
 
     frozen = nn.Linear(int(np.prod(shape)), 16).requires_grad_(False)
     return nn.Sequential(nn.Flatten(), frozen, nn.BatchNorm1d(16), nn.Dropout(0.1), nn.Tanh())
+
+
+class Flaky(Scripted):
+    """In an actor, it does what a file in the working folder is named, and uses that file up."""
+
+    def step(self, actions):
+        if "actors" in Path(sys.argv[0]).parts:
+            self.lifetime_steps = getattr(self, "lifetime_steps", 0) + 1
+            if Path("always-raise").exists() and self.lifetime_steps > 40:
+                raise ValueError("the arm fell off")
+            with contextlib.suppress(FileNotFoundError):
+                Path("raise").unlink()
+                raise ValueError("the arm fell off")
+            with contextlib.suppress(FileNotFoundError):
+                Path("hang").unlink()
+                time.sleep(10**6)
+        return super().step(actions)

@@ -76,7 +76,6 @@ def test_a_stopped_learner_alerts_and_then_resumes_to_a_silent_end(hosts, live):
     assert hears_watchdog(hosts, [live.actor, live.replay])
 
 
-@pytest.mark.xfail(strict=True, reason="a learner with a spent budget does not send READY=1 yet")
 def test_a_spent_budget_is_a_success_for_systemd(live):
     """As after a reboot. systemd counts an exit before READY=1 as a failure, even with status 0."""
     status, notified = live.machine.run("pcrl-learner")
