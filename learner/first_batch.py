@@ -10,8 +10,9 @@ _GRACE_SECONDS = 10.0
 
 
 class FirstBatchWatch:
-    def __init__(self, crew: Crew, env_steps: int) -> None:
-        self._crew = crew
+    def __init__(self, crew: Crew, env_steps: int, has_deadline: bool) -> None:
+        """Without a deadline, it waits for its peers however long they take."""
+        self._crew, self._has_deadline = crew, has_deadline
         self._steps_at_start = env_steps
         self._has_steps = False
         self._since = time.monotonic()
@@ -24,5 +25,5 @@ class FirstBatchWatch:
         if self._has_steps:
             steps = env_steps - self._steps_at_start
             raise InputError(f"the budget passed after {steps} steps, short of replay.warm_up")
-        if missing := self._crew.missing_peer():
+        if self._has_deadline and (missing := self._crew.missing_peer()):
             raise RunError(f"the budget passed while waiting for {missing}")

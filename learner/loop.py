@@ -63,7 +63,7 @@ class Learner:
         logs = Every(share=0.01, seconds=10 if timed else math.inf)
         validations = Every(share=0.05, seconds=120 if timed else math.inf)
         checkpoints = Every(seconds=CHECKPOINT_SECONDS)
-        watch = FirstBatchWatch(crew, counters.env_steps)
+        watch = FirstBatchWatch(crew, counters.env_steps, has_deadline=bool(config.max_seconds))
         if not self._folder.latest:
             self._save()
         crew.publish(self.weights())
@@ -71,8 +71,7 @@ class Learner:
         rounds = Rounds(config, self._trainer, crew, prefetch=not self._snapshots.due_at)
         share, trained, began = 0.0, False, time.monotonic()
         # Killed while it scored the last weights, a run has only that left to do.
-        finished = bool(self._folder.latest and self._folder.latest.state.get("finished"))
-        finished = finished and counters.share_of_budget(config) >= 1
+        finished = min(counters.progress, counters.share_of_budget(config)) >= 1
         try:
             while played := rounds.play(stop, learning_rate(config, counters.progress), finished):
                 self._note_updates(crew, played)
@@ -98,7 +97,7 @@ class Learner:
                     self._save()
         finally:
             if trained:  # a start that only waited takes nothing from the budget
-                self._save(finished=finished)
+                self._save()
         if finished:
             crew.finish()
 
@@ -156,17 +155,15 @@ class Learner:
         """Record the validation of the final weights."""
         self._counters.seconds = time.monotonic() - self._clock_zero
         self._record_validation(last)
-        self._save(finished=True, concluded=True)
+        self._save(concluded=True)
 
-    def _save(self, finished: bool = False, concluded: bool = False) -> None:
-        """`finished` training, and `concluded` with a score for the last weights."""
+    def _save(self, concluded: bool = False) -> None:
         parts = self._trainer.save()
         for arrays in parts.values():
             _check_finite(arrays)
         state = {
             "counters": asdict(self._counters),
             "journal_bytes": self._journal.size,
-            "finished": finished,
             "concluded": concluded,
         }
         save_latest(self._folder.path, Checkpoint(self._config, parts, state))

@@ -3,6 +3,7 @@
 import contextlib
 import os
 import random
+import re
 import shutil
 import subprocess
 import sys
@@ -24,7 +25,7 @@ from common.keys import make_keys
 from common.metrics import Metrics
 from common.policy_files import DamagedCheckpoint, load_checkpoint
 from common.process_options import ProcessOptions
-from learner.checkpoints import resumable, sound_best
+from learner.checkpoints import resumable, save_latest, sound_best
 from learner.run_folder import RunFolder, stored_config
 
 
@@ -110,8 +111,8 @@ def test_t9_an_actor_that_raises_or_hangs_is_named_and_replaced(faulty, free_por
         eventually(lambda: updates(port) and scrape(port + 2).get("pcrl_actor_inserts_total"))
         said = len(learner.output)
         (tmp_path / fault).touch()
-        eventually(lambda words=words: words in learner.output)
-        assert 'user_envs.py", line' in learner.output[said:]
+        named = re.compile(rf'user_envs\.py", line \d+,? in step.*{re.escape(words)}', re.DOTALL)
+        eventually(lambda named=named, said=said: named.search(learner.output, said))
     stalled = updates(port)
     eventually(lambda: updates(port) > stalled + 50)
 
@@ -211,6 +212,16 @@ def test_check_writes_nothing_and_knows_the_stored_run(run, tmp_path):
     assert (result.returncode, "another env.robots" in result.stderr) == (2, True)
     succeed("train", "table-1", "--check", "--out", tmp_path / "new")
     assert {file: file.read_bytes() for file in tmp_path.glob("*/*")} == before
+
+
+def test_a_run_killed_in_its_closing_scores_ends_without_its_peers(run, free_port):
+    latest, port = load_checkpoint(run / "latest.safetensors"), free_port(2)
+    latest.state["concluded"] = False
+    save_latest(run, latest)
+    addresses = ("--bind", f"tcp://127.0.0.1:{port}", "--replay", f"tcp://127.0.0.1:{port + 1}")
+    succeed("train", "--out", run, *addresses)
+    assert load_checkpoint(run / "latest.safetensors").state["concluded"]
+    assert saved_counters(run)["updates"] == latest.state["counters"]["updates"]
 
 
 def test_tensorboard_reads_the_journal(run):
