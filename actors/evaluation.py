@@ -11,6 +11,7 @@ from actors.envs.base import Flags
 from actors.episodes import play
 from actors.policy import Policy
 from actors.tasks.base import Scores, Task
+from common import health
 from common.config import Config
 from common.errors import RunError
 from common.networks import build_network
@@ -21,8 +22,9 @@ _ATTEMPTS = 4
 Result = TypeVar("Result")
 
 
+@health.stalls_raised()
 def despite_failures(evaluate: Callable[[], Result]) -> Result:
-    """An environment that fails now and then must not fail a whole run at its very end."""
+    """An environment that fails or hangs now and then must not fail a whole run at its very end."""
     for _ in range(_ATTEMPTS - 1):
         try:
             return evaluate()

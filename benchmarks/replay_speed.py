@@ -29,6 +29,7 @@ def ours(item_bytes: int) -> Record:
         {
             "columns": {"item": ("uint8", (item_bytes,))},
             "chunk_steps": CHUNK_STEPS,
+            "insert_steps": WORLDS * CHUNK_STEPS,
             "window": 1,
             "capacity": CAPACITY,
             "priority_exponent": 0.6,

@@ -5,6 +5,7 @@ import argparse
 import contextlib
 import multiprocessing
 import os
+import sys
 import tempfile
 import time
 from collections import Counter
@@ -22,8 +23,7 @@ from actors.actor import Actor
 from actors.tasks import build_task
 from common.config_files import load_config
 from common.keys import make_keys
-from common.metrics import Metrics, Refusals
-from common.process import Stop
+from common.metrics import Refusals
 from common.transport import HEARTBEAT_SECONDS, Link, Listener, wait
 from common.wire import Message
 from learner.broadcast import Broadcast
@@ -33,7 +33,6 @@ from learner.replay_plan import REQUESTS_AHEAD, checked_plan
 from learner.trainer import Trainer
 from replay.client import Writer
 from replay.plan import KEYS, STARTS
-from replay.server import ReplayServer
 from replay.shards import Readers
 from replay.table import Table
 
@@ -83,7 +82,8 @@ def compute_costs(preset: str) -> Record:
 
 
 def serve_replay(address: str, keys: Path | None) -> None:
-    ReplayServer(Listener(address, Refusals(), keys), 2 << 30, Metrics("replay")).serve(Stop())
+    flags = ["--bind", address, *(["--keys", str(keys)] if keys else [])]
+    os.execv(sys.executable, [sys.executable, "-m", "replay", *flags])
 
 
 def serve_weights(preset: str, address: str, keys: Path | None) -> None:
@@ -125,7 +125,7 @@ def cpu_seconds(pid: int) -> float:
     return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
 
-def drive(pid: int, turns: dict[Link, Callable[[], int]]) -> Record:
+def drive(pid: int, clients: int, turns: dict[Link, Callable[[], int]]) -> Record:
     """Gives each client a turn when it has news. A turn returns how much work it saw done."""
     poller, by_socket = zmq.Poller(), {link.socket: turn for link, turn in turns.items()}
     for channel in by_socket:
@@ -139,17 +139,20 @@ def drive(pid: int, turns: dict[Link, Callable[[], int]]) -> Record:
             due = dict(poller.poll(50))
         return +done
 
-    warm = Counter()
-    while len(warm) < len(turns) - 1:
-        warm += a_while()
-    done, began, cpu = Counter(), time.monotonic(), cpu_seconds(pid)
-    while (seconds := time.monotonic() - began) < SECONDS:
-        done += a_while()
+    def until_all_are_served(least_seconds: float) -> Counter:
+        done, end = Counter(), time.monotonic() + least_seconds
+        while len(done) < clients or time.monotonic() < end:
+            done += a_while()
+        return done
+
+    until_all_are_served(SECONDS / 2)
+    began, cpu = time.monotonic(), cpu_seconds(pid)
+    done = until_all_are_served(SECONDS)
+    seconds = time.monotonic() - began
     return {
         "per_second": done.total() / seconds,
         "server_cores": (cpu_seconds(pid) - cpu) / seconds,
-        "clients_served": len(done),
-        "least_share": min(done.values()) * len(done) / done.total(),
+        "seconds": seconds,
         "server_peak_bytes": resident_bytes(pid, peak=True),
     }
 
@@ -176,7 +179,7 @@ def replay_costs(preset: str, clients: int, keyed: bool) -> Record:
 
         writers = [Writer(dial()) for _ in range(clients)]
         turns = {writer.link: partial(write, writer) for writer in writers}
-        return drive(pid, turns | {readers.links[0]: read})
+        return drive(pid, clients, turns | {readers.links[0]: read})
 
 
 def broadcast_costs(preset: str, clients: int, keyed: bool, pulls: bool) -> Record:
@@ -191,7 +194,7 @@ def broadcast_costs(preset: str, clients: int, keyed: bool, pulls: bool) -> Reco
 
     with served(partial(serve_weights, preset), keyed) as (pid, dial):
         links = [dial() for _ in range(clients)]
-        return drive(pid, {link: partial(turn, link) for link in links})
+        return drive(pid, clients, {link: partial(turn, link) for link in links})
 
 
 def main() -> None:

@@ -6,8 +6,12 @@ The word is systemd's notification protocol, which the learner also takes from i
 import contextlib
 import faulthandler
 import math
+import signal
 import socket
+import sys
+import threading
 import time
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 NOTIFY_SOCKET = "NOTIFY_SOCKET"
@@ -71,3 +75,37 @@ def beat() -> None:
 
 def is_stalled() -> bool:
     return time.monotonic() - _pulse.last > _pulse.stall_seconds
+
+
+class Stalled(RuntimeError):
+    """Raised at the line where a loop stands still."""
+
+
+@contextlib.contextmanager
+def stalls_raised() -> Iterator[None]:
+    """For a user's environment in a process that no one will replace."""
+    main, done = threading.main_thread(), threading.Event()
+    if threading.current_thread() is not main:  # only that one takes signals
+        yield
+        return
+
+    def watch() -> None:
+        still, seen = 0.0, _pulse.last
+        while not done.wait(WORD_SECONDS):  # ticks, so that being suspended is no stall
+            still, seen = (still + WORD_SECONDS) * (seen == _pulse.last), _pulse.last
+            if still > _pulse.stall_seconds:
+                still = 0.0
+                signal.pthread_kill(main.ident or 0, signal.SIGUSR1)
+
+    def interrupt(*_: object) -> None:
+        if not (sys.gettrace() or done.is_set()):  # a debugger may stand still
+            raise Stalled(f"no step for {_pulse.stall_seconds:g} s (--stall-seconds)")
+
+    before, watcher = signal.signal(signal.SIGUSR1, interrupt), threading.Thread(target=watch)
+    watcher.start()
+    try:
+        yield
+    finally:
+        done.set()
+        watcher.join()
+        signal.signal(signal.SIGUSR1, before)

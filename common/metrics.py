@@ -83,8 +83,8 @@ class Metrics:
     def _listen(self, host: str, port: int) -> None:
         try:
             server = make_server(host, port, self._respond, ThreadingWSGIServer, _QuietHandler)
-        except OSError as error:
-            raise InputError(f"cannot serve metrics on {host}:{port}: {error.strerror}") from None
+        except (OSError, TypeError) as error:  # the second is for a name that cannot be encoded
+            raise InputError(f"cannot serve metrics on {host}:{port}: {error}") from None
         threading.Thread(target=server.serve_forever, daemon=True).start()
         self._server = server
 

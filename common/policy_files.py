@@ -59,7 +59,8 @@ def write_atomically(path: Path, content: bytes) -> None:
     """After a crash or power cut, the path holds either the old content or the new."""
     partial = path.with_name(f".{path.name}.partial")
     try:
-        with partial.open("wb") as file:
+        partial.unlink(missing_ok=True)  # in someone else's run, it could be a link
+        with partial.open("xb") as file:
             file.write(content)
             file.flush()
             os.fsync(file.fileno())

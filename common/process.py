@@ -76,7 +76,7 @@ def _exit_with_launcher(folder: str) -> None:
     # The launcher holds the other end of stdin, which closes however it dies.
     os.read(0, 1)
     shutil.rmtree(folder, ignore_errors=True)
-    os._exit(0)
+    os.killpg(os.getpid(), signal.SIGKILL)  # with what an environment has started
 
 
 @dataclass

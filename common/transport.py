@@ -17,7 +17,7 @@ import zmq
 from zmq.utils.monitor import parse_monitor_message
 
 from common.addresses import host_of
-from common.admission import AllowList, address_to_bind, is_own_user
+from common.admission import AllowList, OwnUser, address_to_bind
 from common.errors import InputError
 from common.keys import read_client_keys
 from common.metrics import Refusals
@@ -33,12 +33,13 @@ _MOST_MESSAGES_AT_ONCE = 256
 # A request's header is small. An answer's may hold a config, with its map.
 _REQUEST_HEADER_BYTES, _ANSWER_HEADER_BYTES = 1 << 20, 64 << 20
 _REJECTED = zmq.EVENT_HANDSHAKE_FAILED_AUTH | zmq.EVENT_HANDSHAKE_FAILED_PROTOCOL
+_FAILED = _REJECTED | zmq.EVENT_HANDSHAKE_FAILED_NO_DETAIL
 
 
 class _End:
     """A socket, and the handshakes that have failed on it."""
 
-    def _open(self, context: zmq.Context, kind: int) -> None:
+    def _open(self, context: zmq.Context, kind: int, events: int = _FAILED) -> None:
         _allow_many_connections()
         self.socket: zmq.Socket = context.socket(kind)
         self.socket.linger = 200
@@ -48,21 +49,23 @@ class _End:
         self.socket.tcp_keepalive = 1
         self.socket.tcp_keepalive_idle = self.socket.tcp_keepalive_intvl = 10
         address = f"inproc://{uuid.uuid4().hex}"
-        self.socket.monitor(address, _REJECTED | zmq.EVENT_HANDSHAKE_FAILED_NO_DETAIL)
+        self.socket.monitor(address, events)
         self._events = context.socket(zmq.PAIR)
         self._events.rcvhwm = 0  # a full queue would block ZeroMQ's own thread
         self._events.connect(address)
 
-    def _failed_handshakes(self) -> Iterator[int]:
-        while self._events.poll(0):
-            yield parse_monitor_message(self._events.recv_multipart())["event"]
+    def _new_events(self) -> Iterator[tuple[int, int]]:
+        """Each with its value, which for a disconnect is the file descriptor."""
+        while int(self._events.get(zmq.EVENTS)) & zmq.POLLIN:
+            event = parse_monitor_message(self._events.recv_multipart())
+            yield event["event"], event["value"]
 
-    def _waiting(self) -> Iterator[list[Any]]:
-        for _ in range(_MOST_MESSAGES_AT_ONCE):
-            try:
-                yield self.socket.recv_multipart(zmq.NOBLOCK, copy=False)
-            except zmq.Again:
-                return
+    def _waiting(self) -> list[list[Any]]:
+        messages: list[list[Any]] = []
+        with contextlib.suppress(zmq.Again):
+            while len(messages) < _MOST_MESSAGES_AT_ONCE:
+                messages.append(self.socket.recv_multipart(zmq.NOBLOCK, copy=False))
+        return messages
 
     def _shut(self, linger: int | None = None) -> None:
         if not self.socket.closed:
@@ -96,13 +99,14 @@ class Listener(_End):
     def __init__(self, address: str, refusals: Refusals, keys: Path | None = None) -> None:
         self._refusals = refusals
         self._allow_list: AllowList | None = None
-        self._next_look = 0.0
+        self._own_user = OwnUser(self._take_events)
         bound = address_to_bind(address, keys)
-        self._open(zmq.Context(), zmq.ROUTER)  # a context has one allow-list
+        # A context has one allow-list.
+        self._open(zmq.Context(), zmq.ROUTER, _FAILED | zmq.EVENT_DISCONNECTED)
         self.socket.router_mandatory = True
         self.socket.backlog = 4096
         self.socket.rcvhwm = 16  # for each peer; then TCP holds it back
-        self.socket.handshake_ivl = 10_000
+        self.socket.handshake_ivl = 5000
         self.renew()
         try:
             if keys:
@@ -121,11 +125,14 @@ class Listener(_End):
     def attend(self, handle: Callable[[bytes, Message], None]) -> None:
         """Hand over each message that has come, with its peer. `handle` answers `ping` with
         `pong`, and raises WireError to refuse."""
-        for sender, *frames in self._waiting():
+        self._own_user.begin_reading()
+        waiting = self._waiting()
+        for sender, *frames in waiting:
             peer, kind = sender.bytes, ""
             try:
-                if not (self._allow_list or is_own_user(peer, frames[0])):
-                    raise WireError("without --keys, only this process's own user is answered")
+                if not (self._allow_list or self._own_user.admits(peer, frames[0])):
+                    self._refusals.note("its sender could not be told from another user")
+                    continue
                 check_size(frames, _REQUEST_HEADER_BYTES)
                 message = decode(frames)
                 kind = message.kind[:40]
@@ -133,10 +140,18 @@ class Listener(_End):
             except WireError as error:
                 self._refusals.note(reason := str(error)[:300])
                 self.send(peer, Message("refused", body={"of": kind, "reason": reason}))
-        if (now := time.monotonic()) >= self._next_look:
-            self._next_look = now + HEARTBEAT_SECONDS
-            for _ in self._failed_handshakes():
+        if len(waiting) < _MOST_MESSAGES_AT_ONCE:
+            self._own_user.note_all_read()
+
+    def _take_events(self) -> list[int]:
+        """Counts failed handshakes, and returns the descriptors of connections that have closed."""
+        closed = []
+        for event, value in self._new_events():
+            if event == zmq.EVENT_DISCONNECTED:
+                closed.append(value)
+            else:
                 self._refusals.note_connection()
+        return closed
 
     def send(self, peer: bytes, message: Message) -> bool:
         """False if the peer has gone or has stopped reading."""
@@ -193,10 +208,11 @@ class Link(_End):
         with contextlib.suppress(zmq.Again):
             self.socket.send_multipart(encode(message), zmq.NOBLOCK, copy=False)
 
-    def attend(self, handle: Callable[[Message], None]) -> None:
+    def attend(self, handle: Callable[[Message], None]) -> bool:
         """Hand over each message that has come, with RECONNECTED before the first of each
-        connection. `handle` raises WireError to refuse."""
-        for frames in self._waiting():
+        connection. `handle` raises WireError to refuse. False if none had come."""
+        waiting = self._waiting()
+        for frames in waiting:
             self._unanswered_since, self._told_silent, self._hang_ups = None, False, 0
             try:
                 check_size(frames, _ANSWER_HEADER_BYTES)
@@ -210,6 +226,7 @@ class Link(_End):
             except WireError as error:
                 self._refusals.note(f"{self.address}: {error}")
         self._keep_alive()
+        return bool(waiting)
 
     def _keep_alive(self) -> None:
         now = time.monotonic()
@@ -227,7 +244,7 @@ class Link(_End):
         self._unanswered_since = self._unanswered_since or now
 
     def _explain_handshakes(self) -> None:
-        for event in self._failed_handshakes():
+        for event, _ in self._new_events():
             self._hang_ups += 1
             cause = "both ends need --keys from the same `pcrl keys`, or both none"
             if event == zmq.EVENT_HANDSHAKE_FAILED_AUTH:

@@ -112,8 +112,9 @@ class Child:
         self._start()
 
     def _kill(self) -> None:
-        with self._process:  # closes stdin, and waits
-            self._process.kill()  # children hold nothing worth saving
+        # Children hold nothing worth saving. Their group has what an environment has started.
+        with self._process, contextlib.suppress(ProcessLookupError):  # closes stdin, and waits
+            os.killpg(self._process.pid, signal.SIGKILL)
 
     def stop(self) -> None:
         self._kill()

@@ -4,6 +4,7 @@ import time
 
 from common.errors import InputError, RunError
 from learner.crew import Crew
+from learner.progress import Counters
 
 # A short run is a whole run, so start-up and a usual warm-up may pass the budget a little.
 _GRACE_SECONDS = 10.0
@@ -17,13 +18,15 @@ class FirstBatchWatch:
         self._has_steps = False
         self._since = time.monotonic()
 
-    def check(self, share_of_budget: float, env_steps: int) -> None:
-        if env_steps > self._steps_at_start and not self._has_steps:
+    def has_ended(self, share_of_budget: float, counters: Counters) -> bool:
+        """True for a run that was resumed too near its end to warm up again."""
+        steps = counters.env_steps - self._steps_at_start
+        if steps and not self._has_steps:
             self._has_steps, self._since = True, time.monotonic()
         if share_of_budget < 1 or time.monotonic() - self._since < _GRACE_SECONDS:
-            return
-        if self._has_steps:
-            steps = env_steps - self._steps_at_start
+            return False
+        if steps and not counters.updates:
             raise InputError(f"the budget passed after {steps} steps, short of replay.warm_up")
-        if self._has_deadline and (missing := self._crew.missing_peer()):
+        if not steps and self._has_deadline and (missing := self._crew.missing_peer()):
             raise RunError(f"the budget passed while waiting for {missing}")
+        return bool(steps)

@@ -82,7 +82,7 @@ class Learner:
                 if trained:
                     self._readings.add({"waiting": played.waited, "running": began - before})
                 elif not played.updates:
-                    watch.check(share, counters.env_steps)
+                    finished = watch.has_ended(share, counters)
                     continue
                 finished = share >= 1
                 trained = True

@@ -28,9 +28,11 @@ def plan_replay(config: Config, task: Task, memory: ArraySpec, counters: Counter
     spec, warm_up = task.observer(1).spec, replay.warm_up
     if config.max_steps:
         warm_up = min(warm_up, max(0, config.max_steps - counters.env_steps) // 4)
+    worlds = collecting_worlds(config, task)
     table = TablePlan(
         columns=row_specs(config, spec, memory),
         chunk_steps=config.actor.chunk_steps,
+        insert_steps=worlds * config.actor.chunk_steps,
         window=window_rows(config, spec),
         capacity=replay.capacity,
         priority_exponent=replay.priority_exponent,
@@ -39,7 +41,6 @@ def plan_replay(config: Config, task: Task, memory: ArraySpec, counters: Counter
         slack=0,
         seed=config.seed,
     )
-    worlds = collecting_worlds(config, task)
     if batch_size > table.most_samples:
         raise InputError(f"learning.batch_size: one message holds {table.most_samples} samples")
     if worlds * table.chunk_rows * table.row_bytes > MAX_MESSAGE_BYTES:
@@ -47,7 +48,7 @@ def plan_replay(config: Config, task: Task, memory: ArraySpec, counters: Counter
     batches = _REQUEST_BYTES // (batch_size * table.window * table.row_bytes)
     request = batch_size * min(max(batches, 1), _MOST_BATCHES_IN_A_REQUEST)
     # Actors are let go while the learner still has an insert's worth of samples to train on.
-    slack = replay.samples_per_insert * worlds * table.chunk_steps
+    slack = replay.samples_per_insert * table.insert_steps
     return ReplayPlan(table.model_copy(update={"slack": slack}), request)
 
 

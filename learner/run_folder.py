@@ -1,6 +1,8 @@
 """A run's folder: its config, its lock and its checkpoints."""
 
+import contextlib
 import fcntl
+import json
 import os
 import platform
 import shutil
@@ -24,7 +26,7 @@ from common.process import log
 from learner.checkpoints import restore_latest, resumable
 
 CONFIG_FILE, METRICS_FILE, ANIMATION_FILE = "config.toml", "metrics.jsonl", "episode.gif"
-SUMMARY_FILE, _LOCK_FILE = "summary.json", ".lock"
+SUMMARY_FILE, SNAPSHOTS_FOLDER, _LOCK_FILE = "summary.json", "snapshots", ".lock"
 
 # Changing one of these would make it another run.
 _FIXED = ("algo", "seed", "env.", "network.")
@@ -78,6 +80,22 @@ def check_same_run(path: Path, stored: Config, asked: Config) -> None:
             log.warning("%s was %s in this run, and is now %s", key, old, new)
 
 
+def check_writable(path: Path) -> None:
+    nearest = next(folder for folder in (path, *path.absolute().parents) if os.path.lexists(folder))
+    if not (nearest.is_dir() and os.access(nearest, os.W_OK | os.X_OK)):
+        raise InputError(f"--out {path}: {nearest} is not a folder that this user can write to")
+    # All else is replaced, not written through. Someone else's run could point these anywhere.
+    for file in (path / name for name in (METRICS_FILE, _LOCK_FILE, SNAPSHOTS_FOLDER)):
+        if os.path.islink(file):  # noqa: PTH114 (Path's raises on a long name)
+            raise InputError(f"{file} is a symbolic link, and a run writes through none")
+
+
+def has_summary(path: Path, updates: int) -> bool:
+    with contextlib.suppress(OSError, KeyError, TypeError, ValueError):
+        return json.loads((path / SUMMARY_FILE).read_bytes())["updates"] == updates
+    return False
+
+
 class RunFolder:
     """Opens or creates a run, and keeps other learners out of it meanwhile."""
 
@@ -87,6 +105,7 @@ class RunFolder:
         self.path, self.config = path or _new_run_path(name), config
 
     def __enter__(self) -> Self:
+        check_writable(self.path)
         try:
             self.path.mkdir(parents=True, exist_ok=True)
             # Only a lock on a file that is open for writing reaches other NFS clients.

@@ -6,6 +6,7 @@ from common.config import Config
 from common.policy_files import Checkpoint, checkpoint_path, save_checkpoint
 from common.specs import Arrays
 from learner.progress import Counters
+from learner.run_folder import SNAPSHOTS_FOLDER
 
 
 def snapshot_steps(config: Config, count: int) -> list[int]:
@@ -16,7 +17,7 @@ def snapshot_steps(config: Config, count: int) -> list[int]:
 
 
 def snapshot_path(run: Path, steps: int) -> Path:
-    return checkpoint_path(run / "snapshots", str(steps))
+    return checkpoint_path(run / SNAPSHOTS_FOLDER, str(steps))
 
 
 class Snapshots:

@@ -68,8 +68,9 @@ def _check_only(config: Config, task: "Task", options: TrainOptions) -> None:
     from learner.checkpoints import resumable
     from learner.devices import choose_device
     from learner.replay_plan import checked_plan
-    from learner.run_folder import check_same_run
+    from learner.run_folder import check_same_run, check_writable
 
+    check_writable(options.out or Path("runs"))
     if options.out and (latest := resumable(options.out)[0]):
         check_same_run(options.out, latest.config, config)
     choose_device(options.device)
@@ -107,7 +108,7 @@ def start_run(
     from actors.tasks import build_task
     from common.joint_size import check_training_fits
     from common.metrics import Metrics
-    from learner.run_folder import RunFolder, stored_config
+    from learner.run_folder import RunFolder, has_summary, stored_config
 
     stored = stored_config(options.out) if options.out else None
     config = overlay(
@@ -132,7 +133,12 @@ def start_run(
         path = folder.path
         counters = Counters(**folder.latest.state["counters"]) if folder.latest else Counters()
         concluded = folder.latest and folder.latest.state["concluded"]
-        if concluded and counters.share_of_budget(config) >= 1:
+        # A start that was killed after the last score has still to write the summary.
+        if (
+            concluded
+            and has_summary(path, counters.updates)
+            and counters.share_of_budget(config) >= 1
+        ):
             log.info("%s has spent its budget; a larger one would extend it", path)
             health.report_ready()  # or systemd would take the exit for a failure
             if rank.learners > 1:

@@ -10,6 +10,7 @@ import torch
 from actors.actor import Actor, validation
 from actors.evaluation import despite_failures
 from actors.tasks.base import Scores, Task
+from common import health
 from common.joint_size import check_training_fits
 from common.metrics import Metrics
 from common.process import Stop, log
@@ -88,6 +89,7 @@ class Training:
         else:
             pauses = [steps - counters.env_steps for steps in snapshots.due_at]
             actor = Actor(config, self.task, key=counters.env_steps)
+            training.enter_context(health.stalls_raised())
             crew = SerialCrew(actor, plan, config.replay.memory, pauses)
         trainer = Trainer(config, spec, device, options.eager, group)
         if folder.latest:

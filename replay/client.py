@@ -16,19 +16,22 @@ from replay.plan import TablePlan
 
 
 class Writer:
-    """Keeps each insert until the server acknowledges it."""
+    """Sends an insert only with the server's leave, and keeps it until it is acknowledged."""
 
     def __init__(self, link: Link, most_in_flight: int = 2) -> None:
         self.link = link
         self._id = uuid.uuid4().hex
         self._most_in_flight = most_in_flight
         self._in_flight: dict[int, Message] = {}
-        self._next_number = 0
+        self._to_resend: list[int] = []
+        self._next_number = self._leaves = 0
         self._run_is_open = False
 
     @property
     def has_room(self) -> bool:
-        return self._run_is_open and len(self._in_flight) < self._most_in_flight
+        return (
+            self._run_is_open and self._leaves > 0 and len(self._in_flight) < self._most_in_flight
+        )
 
     @property
     def acknowledged(self) -> int:
@@ -40,7 +43,12 @@ class Writer:
         oldest = min(self._in_flight, default=number)
         body = {"writer": self._id, "number": number, "oldest": oldest, "tallies": dict(tallies)}
         self._in_flight[number] = Message("insert", body=body, arrays=chunks)
-        self.link.send(self._in_flight[number])
+        self._send(number)
+
+    def _send(self, number: int) -> None:
+        if number in self._in_flight:
+            self._leaves -= 1
+            self.link.send(self._in_flight[number])
 
     def poll(self) -> None:
         self.link.attend(self.handle)
@@ -51,10 +59,14 @@ class Writer:
         if not self._run_is_open:
             return
         if message.kind == RECONNECTED or not was_open:
-            for insert in self._in_flight.values():
-                self.link.send(insert)
+            self._leaves, self._to_resend = 0, list(self._in_flight)
+            for number in range(-self._most_in_flight, 0):  # which no insert has
+                self.link.send(Message("ask", body={"writer": self._id, "number": number}))
         if message.kind == "ack":
             self._in_flight.pop(message.read("number", int), None)
+            self._leaves = min(self._leaves + 1, self._most_in_flight)
+            while self._leaves > 0 and self._to_resend:
+                self._send(self._to_resend.pop(0))
 
 
 class Reader:
@@ -88,14 +100,17 @@ class Reader:
         return self._server_debt + len(self._ready) * self._samples
 
     def poll(self) -> None:
-        self.link.attend(self.handle)
+        heard = self.link.attend(self.handle)
+        if heard and not self.is_open and time.monotonic() >= self._next_open:
+            self._next_open = time.monotonic() + HEARTBEAT_SECONDS
+            self.link.send(Message("open", body=self._opening))
         self._ask()
 
     def handle(self, message: Message) -> None:
         if message.kind == RECONNECTED:
             self.is_open, self._next_open = False, 0.0
         elif message.kind == "refused":
-            if message.body.get("of") in ("open", "ping") and not self._table:
+            if message.body.get("of") in ("open", "ping", "") and not self._table:
                 reason = message.read("reason", str)
                 raise InputError(f"{self.link.address} refused this run: {reason:.300}")
         elif message.kind == "busy":
@@ -104,9 +119,6 @@ class Reader:
             self._told_busy = True
         elif message.kind in ("opened", "batch") or "totals" in message.body:
             self._hear_table(message)
-        if not self.is_open and time.monotonic() >= self._next_open:
-            self._next_open = time.monotonic() + HEARTBEAT_SECONDS
-            self.link.send(Message("open", body=self._opening))
 
     def _hear_table(self, message: Message) -> None:
         self._asked = max(0, self._asked - (message.kind == "batch"))

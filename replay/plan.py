@@ -25,6 +25,7 @@ def _is_vast(spec: ArraySpec) -> bool:
 class TablePlan(Settings):
     columns: dict[str, ArraySpec]  # one row of each
     chunk_steps: Count  # the rows of a chunk at which a window may start
+    insert_steps: Count  # what an actor sends at once
     window: Count  # rows in a sample
     capacity: Count  # in steps, where the byte budget allows
     priority_exponent: float = Field(ge=0, le=1)

@@ -13,8 +13,8 @@ class SeenInserts:
         self._writers: OrderedDict[str, tuple[int, set[int]]] = OrderedDict()
 
     def has(self, writer: str, number: int, oldest_in_flight: int) -> bool:
-        if len(writer) > 64 or not 0 <= number - oldest_in_flight < _MOST_IN_FLIGHT:
-            raise WireError("an insert's writer, number or oldest is out of range")
+        if not 0 <= number - oldest_in_flight < _MOST_IN_FLIGHT:
+            raise WireError("an insert's number or oldest is out of range")
         floor, numbers = self._writers.get(writer, (0, set()))
         return number < floor or number in numbers
 

@@ -2,7 +2,7 @@
 
 import time
 import uuid
-from collections import OrderedDict, deque
+from collections import deque
 from collections.abc import Callable
 
 from pydantic import ValidationError
@@ -13,13 +13,21 @@ from common.metrics import Metrics
 from common.process import Stop, log
 from common.transport import Listener, wait
 from common.wire import Message, WireError
+from replay.acks import HeldAcks
 from replay.plan import TablePlan
-from replay.seen import MOST_WRITERS, SeenInserts
+from replay.seen import SeenInserts
 from replay.table import Table, chunks_within
 
 LEARNER_SILENCE_SECONDS = 10.0
+_LEAST_AWAITED = 4
 _MOST_LEARNERS = 1024
 _MOST_REQUESTS = 16 * _MOST_LEARNERS
+
+
+def _sender(message: Message) -> tuple[str, int]:
+    if len(writer := message.read("writer", str)) > 64:
+        raise WireError("the writer's name is too long")
+    return writer, message.read("number", int)
 
 
 class _Learners:
@@ -54,7 +62,7 @@ class ReplayServer:
         self._finished = False
         self._learners = _Learners()
         self._seen = SeenInserts()
-        self._held_acks: OrderedDict[tuple[str, int], bytes] = OrderedDict()
+        self._acks = HeldAcks(0)
         self._inserts = self._duplicates = 0
         self._add_metrics(metrics.add)
 
@@ -75,7 +83,7 @@ class ReplayServer:
         of_table("run_finished", "1 until the next run opens.", lambda _: self._finished)
         add("budget_bytes", "The most bytes that the table may take.", lambda: self._budget)
         add("learners", "Learners heard from lately.", lambda: len(self._learners.lively))
-        add("held_acks", "Inserts that the rate limiter holds up.", lambda: len(self._held_acks))
+        add("held_acks", "Inserts that the rate limiter holds up.", lambda: len(self._acks))
         add("inserts_total", "Inserts stored.", lambda: self._inserts)
         add("duplicate_inserts_total", "Inserts dropped as repeats.", lambda: self._duplicates)
 
@@ -93,11 +101,13 @@ class ReplayServer:
             self._reply(peer, Message("pong"))
         elif message.kind == "open":
             self._open(peer, message)
-        elif message.kind not in ("insert", "sample", "priorities", "close"):
+        elif message.kind not in ("ask", "insert", "sample", "priorities", "close"):
             raise WireError(f"unknown kind of message {message.kind!r:.40}")
         elif self._table is None or message.run != self._run:
             # Normal around a restart: the sender tries again once its run is open.
             raise WireError(f"run id {message.run!r:.40} is not the one that is open here")
+        elif message.kind == "ask":
+            self._acks.hold(*_sender(message), peer)
         elif message.kind == "insert":
             self._insert(self._table, peer, message)
         elif is_learner:
@@ -139,8 +149,9 @@ class ReplayServer:
     def _replace_table(self, run: str, plan: TablePlan) -> None:
         self._table = None  # frees the old columns first, to stay within the budget
         self._learners, self._seen = _Learners(), SeenInserts()
-        self._held_acks.clear()
         self._table = Table(plan, self._budget)
+        # What is on its way fills at most half of the table.
+        self._acks = HeldAcks(max(_LEAST_AWAITED, self._table.slots // (2 * plan.insert_steps)))
         self._run, self._table_id = run, uuid.uuid4().hex
         log.info("opened a table for run %.40r", run)
 
@@ -152,7 +163,7 @@ class ReplayServer:
         return run != self._run or any(self._reply(peer, Message("pong")) for peer in lively)
 
     def _insert(self, table: Table, peer: bytes, message: Message) -> None:
-        writer, number = message.read("writer", str), message.read("number", int)
+        writer, number = _sender(message)
         oldest, tallies = message.read("oldest", int), message.read_numbers("tallies")
         if self._seen.has(writer, number, oldest):
             self._duplicates += 1
@@ -161,7 +172,8 @@ class ReplayServer:
             table.insert(message.arrays, {key: float(value) for key, value in tallies.items()})
             self._seen.add(writer, number, oldest)
             self._inserts += 1
-        self._held_acks[writer, number] = peer
+        self._acks.note_arrival()
+        self._acks.hold(writer, number, peer)
 
     def _serve_learner(self, table: Table, peer: bytes, message: Message) -> None:
         if message.kind == "close":
@@ -188,7 +200,7 @@ class ReplayServer:
         while self._learners.requests and self._table.limiter.may_sample:
             peer, count = self._learners.requests.popleft()
             self._reply(peer, Message("batch", arrays=self._table.sample(count)))
-        most_held = 0 if self._table.limiter.may_insert else MOST_WRITERS
-        while len(self._held_acks) > most_held:
-            (_, number), peer = self._held_acks.popitem(last=False)
-            self._reply(peer, Message("ack", body={"number": number}))
+        self._acks.release(self._table.limiter.may_insert, self._acknowledge)
+
+    def _acknowledge(self, peer: bytes, number: int) -> bool:
+        return self._reply(peer, Message("ack", body={"number": number}))

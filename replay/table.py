@@ -39,11 +39,11 @@ class Table:
         self.limiter = RateLimiter(plan.samples_per_insert, plan.warm_up, plan.slack)
         self.tallies: Counter[str] = Counter()  # sums of the numbers that came with inserts
         self._chunks = chunks_within(plan, budget)
-        self._slots = self._chunks * plan.chunk_steps
+        self.slots = self._chunks * plan.chunk_steps
         rows = self._chunks * plan.chunk_rows
         try:
             self._columns = {name: spec.zeros(rows) for name, spec in plan.columns.items()}
-            self._tree = SumTree(self._slots)
+            self._tree = SumTree(self.slots)
         except (MemoryError, ValueError):  # NumPy raises the second for an absurd shape
             raise InputError(f"this machine cannot give replay {budget} bytes of memory") from None
         self._next_key = 0
@@ -52,7 +52,7 @@ class Table:
 
     @property
     def stored_steps(self) -> int:
-        return min(self._next_key, self._slots)
+        return min(self._next_key, self.slots)
 
     @property
     def stored_bytes(self) -> int:
@@ -68,7 +68,7 @@ class Table:
         if len(useful) < len(chunks[STARTS]):
             chunks = {name: array[useful] for name, array in chunks.items()}
         keys = self._next_key + np.arange(chunks[STARTS].size)
-        slots = keys % self._slots
+        slots = keys % self.slots
         places = slots[:: self.plan.chunk_steps] // self.plan.chunk_steps
         for name, column in self._columns.items():
             by_chunk = column.reshape(self._chunks, self.plan.chunk_rows, *column.shape[1:])
@@ -92,14 +92,14 @@ class Table:
         rows = (chunk * self.plan.chunk_rows + step)[:, None] + np.arange(self.plan.window)
         batch = {name: column.take(rows, axis=0) for name, column in self._columns.items()}
         newest = self._next_key - 1
-        batch[KEYS] = newest - (newest - slots) % self._slots
+        batch[KEYS] = newest - (newest - slots) % self.slots
         batch[PROBABILITIES] = (self._tree.weights[slots] / self._tree.total).astype(np.float32)
         self.limiter.sampled += count
         return batch
 
     def set_priorities(self, keys: np.ndarray, priorities: np.ndarray) -> None:
         """Ignores keys whose rows were overwritten, and priorities that are not finite."""
-        slots = keys % self._slots
+        slots = keys % self.slots
         stored = (keys >= self._next_key - self.stored_steps) & (keys < self._next_key)
         keep = stored & np.isfinite(priorities) & (self._tree.weights[slots] > 0)
         if keep.any():

@@ -185,6 +185,7 @@ def numbered_plan(**changes):
     values = {
         "columns": {"number": ("int64", ())},
         "chunk_steps": 4,
+        "insert_steps": 4,
         "window": 2,
         "capacity": 64,
         "priority_exponent": 1.0,

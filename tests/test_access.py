@@ -3,6 +3,7 @@
 import contextlib
 import os
 import pickle
+import socket
 import stat
 import subprocess
 import sys
@@ -57,11 +58,14 @@ class Door:
 
 
 @pytest.fixture
-def door(free_port):
+def door():
     with contextlib.ExitStack() as stack:
 
         def open_door(keys, address=None):
-            door = Door(address or f"tcp://127.0.0.1:{free_port()}", keys)
+            # A port of its own, which no link of an earlier test is still dialling.
+            with socket.create_server(("127.0.0.1", 0)) as probe:
+                address = address or f"tcp://127.0.0.1:{probe.getsockname()[1]}"
+            door = Door(address, keys)
             stack.callback(door.listener.close)
             return door
 
@@ -137,7 +141,7 @@ def test_a_stranger_is_refused_and_counted(stranger, door, keys, tmp_path):
     assert not ours.admits(None if stranger == "no keys" else theirs)
     assert ours.heard == []
     with contextlib.closing(Link(ours.address, Refusals(), keys=keys)) as member:
-        eventually(lambda: member.attend(print) or ours.attend() or ours.heard)
+        eventually(lambda: (member.attend(print), ours.attend(), ours.heard)[2])
 
 
 def test_the_allow_list_takes_edits_without_a_restart(door, keys, tmp_path):
@@ -162,6 +166,7 @@ AS_ANOTHER_USER = """
 import os, sys
 from common.metrics import Refusals
 from common.transport import Link, wait
+from common.wire import Message
 os.setuid(65534)
 link, answers = Link(sys.argv[1], Refusals()), []
 while len(answers) < 2:
@@ -184,6 +189,21 @@ def test_without_keys_another_user_is_refused(kind, door):
         assert "own user" in other.stdout.read()
     assert (ours.heard, ours.refusals.count > 0) == ([], True)
     assert ours.admits(None)
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can act as another user")
+def test_another_users_message_does_not_pass_for_that_of_the_next_to_connect(door):
+    ours = door(None)
+    script = AS_ANOTHER_USER.partition("while")[0] + (
+        "link.send(Message('theirs')); link.socket.linger = -1; link.close()\n"
+        "link.socket.context.term()"
+    )
+    subprocess.run([sys.executable, "-c", script, ours.address], check=True, timeout=60)
+    with contextlib.closing(Link(ours.address, Refusals())) as link:
+        time.sleep(0.3)  # to connect, on the descriptor that the other has left
+        eventually(lambda: (link.attend(print), ours.attend(), ours.heard)[2])
+    assert "theirs" not in [message.kind for message in ours.heard]
+    assert ours.refusals.count > 0
 
 
 @pytest.fixture

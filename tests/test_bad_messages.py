@@ -34,6 +34,7 @@ PRIORITIES = {"keys": np.arange(4), "priorities": np.ones(4, np.float32)}
 TO_REPLAY = [
     OPEN,
     Message("insert", "run", INSERT, numbered_chunks(PLAN)),
+    Message("ask", "run", {"writer": "w", "number": -1}),
     Message("sample", "run", {"count": 4}),
     Message("priorities", "run", {"table": "t"}, PRIORITIES),
     Message("close", "run", {"finished": True}),
@@ -218,7 +219,7 @@ def test_a_client_of_replay_takes_only_sound_batches(new_address, messages, read
         return link
 
     with answers_to(address, dial, lambda: clients[0].poll()) as tell:
-        for frames in (FROM_REPLAY[0], *messages, *FROM_REPLAY[:2]):
+        for frames in (FROM_REPLAY[0], *messages, *FROM_REPLAY[:3]):
             tell(frames)
         if reads:
             batches = list(iter(clients[0].take, None))

@@ -15,7 +15,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import user_envs
-from helpers import eventually, journal, pcrl, saved_counters, scrape, succeed, updates
+from helpers import eventually, is_running, journal, pcrl, saved_counters, scrape, succeed, updates
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from actors.evaluation import despite_failures
@@ -25,7 +25,9 @@ from common.keys import make_keys
 from common.metrics import Metrics
 from common.policy_files import DamagedCheckpoint, load_checkpoint
 from common.process_options import ProcessOptions
+from learner import first_batch
 from learner.checkpoints import resumable, save_latest, sound_best
+from learner.progress import Counters
 from learner.run_folder import RunFolder, stored_config
 
 
@@ -110,15 +112,26 @@ def test_t9_an_actor_that_raises_or_hangs_is_named_and_replaced(faulty, free_por
     }.items():
         eventually(lambda: updates(port) and scrape(port + 2).get("pcrl_actor_inserts_total"))
         said = len(learner.output)
-        (tmp_path / fault).touch()
+        (tmp_path / f"actors-{fault}").touch()
         named = re.compile(rf'user_envs\.py", line \d+,? in step.*{re.escape(words)}', re.DOTALL)
         eventually(lambda named=named, said=said: named.search(learner.output, said))
     stalled = updates(port)
     eventually(lambda: updates(port) > stalled + 50)
+    assert not is_running(int((tmp_path / "actors-simulator").read_text()))
+
+
+def test_t9_the_closing_evaluation_outlives_an_environment_that_raises_and_hangs(faulty, tmp_path):
+    learner = faulty("--max-steps", 2000, "--stall-seconds", 6)
+    eventually((tmp_path / "run/config.toml").exists)
+    for fault in ("raise", "hang"):
+        (tmp_path / f"learner-{fault}").touch()
+    assert learner.wait(120) == 0, learner.output
+    assert re.search("the arm fell off.*no step for 6 s", learner.output, re.DOTALL)
+    assert journal(tmp_path / "run")[-1]["eval_return"] == 8
 
 
 def test_t9_an_environment_that_always_fails_ends_the_run_with_its_cause(faulty, tmp_path):
-    (tmp_path / "always-raise").touch()
+    (tmp_path / "actors-always-raise").touch()
     learner = faulty()
     assert learner.wait(120) == 1
     assert "ValueError: the arm fell off" in learner.output.splitlines()[-1]
@@ -210,6 +223,7 @@ def test_check_writes_nothing_and_knows_the_stored_run(run, tmp_path):
     before = {file: file.read_bytes() for file in run.iterdir()}
     result = pcrl("train", "--check", "--out", run, "--env.robots", 3)
     assert (result.returncode, "another env.robots" in result.stderr) == (2, True)
+    assert pcrl("train", "--check", "--out", run / "config.toml/below").returncode == 2
     succeed("train", "table-1", "--check", "--out", tmp_path / "new")
     assert {file: file.read_bytes() for file in tmp_path.glob("*/*")} == before
 
@@ -222,6 +236,34 @@ def test_a_run_killed_in_its_closing_scores_ends_without_its_peers(run, free_por
     succeed("train", "--out", run, *addresses)
     assert load_checkpoint(run / "latest.safetensors").state["concluded"]
     assert saved_counters(run)["updates"] == latest.state["counters"]["updates"]
+
+
+def test_a_run_killed_before_its_summary_writes_it_next_time(run):
+    summary = (run / "summary.json").read_text()
+    (run / "summary.json").unlink()
+    succeed("train", "--out", run)
+    assert (run / "summary.json").read_text() == summary
+
+
+def test_a_run_resumed_too_late_to_warm_up_ends_well(monkeypatch):
+    monkeypatch.setattr(first_batch, "_GRACE_SECONDS", 0)
+    watch = first_batch.FirstBatchWatch(None, env_steps=900, has_deadline=True)
+    assert not watch.has_ended(0.99, Counters(env_steps=950, updates=7))
+    assert watch.has_ended(1.0, Counters(env_steps=950, updates=7))
+    with pytest.raises(InputError, match="after 50 steps"):
+        watch.has_ended(1.0, Counters(env_steps=950))
+
+
+def test_a_run_writes_through_no_link(run, tmp_path):
+    (victim := tmp_path / "victim").write_text("precious")
+    (run / ".config.toml.partial").symlink_to(victim)
+    with RunFolder(run, "", stored_config(run)) as folder:
+        folder.write_config()
+    (run / "metrics.jsonl").unlink()
+    (run / "metrics.jsonl").symlink_to(victim)
+    with pytest.raises(InputError, match="symbolic link"), RunFolder(run, "", folder.config):
+        pass
+    assert victim.read_text() == "precious"
 
 
 def test_tensorboard_reads_the_journal(run):

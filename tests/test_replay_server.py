@@ -2,6 +2,7 @@
 
 import time
 import uuid
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -11,6 +12,7 @@ from common.errors import InputError
 from common.metrics import Refusals
 from common.transport import Link
 from common.wire import Message
+from replay.acks import HeldAcks
 from replay.client import Reader, Writer
 from replay.plan import KEYS
 
@@ -99,16 +101,48 @@ def test_priorities_reach_the_table(cluster):
 
 
 def test_an_insert_sent_again_after_a_reconnect_counts_once(cluster):
-    plan = numbered_plan(slack=0)
+    plan = numbered_plan()
     writer = cluster.writer()
-    cluster.reader(plan, ahead=0)
+    cluster.reader(plan)
     cluster.until(lambda: writer.has_room)
     writer.insert(numbered_chunks(plan), {})
-    cluster.until(lambda: cluster.metric("held_acks") == 1)
-    writer.link.close()
+    eventually(lambda: cluster.metric("inserts_total") == 1)
+    writer.link.close()  # with the acknowledgement unread
     writer.link = cluster.link()
-    cluster.until(lambda: cluster.metric("duplicate_inserts_total") == 1)
-    assert cluster.metric("inserted_steps_total") == 4
+    cluster.until(lambda: writer.acknowledged == 1)
+    counts = ("inserts_total", "inserted_steps_total", "duplicate_inserts_total")
+    assert [cluster.metric(name) for name in counts] == [1, 4, 1]
+
+
+def test_t4_with_the_learner_paused_new_actors_add_nothing(cluster):
+    plan = numbered_plan(slack=0)
+    first, _ = cluster.writer(), cluster.reader(plan, ahead=0)
+    cluster.until(lambda: first.has_room)
+    first.insert(numbered_chunks(plan), {})
+    cluster.until(lambda: cluster.metric("inserts_total") == 1)
+    later = [cluster.writer() for _ in range(20)]
+    cluster.until(lambda: cluster.metric("held_acks") == 1 + 2 * 20)
+    assert not any(writer.has_room for writer in later)
+
+
+def test_a_crowd_of_actors_takes_turns_and_a_dead_one_loses_its_turn(monkeypatch):
+    acks, sent, now = HeldAcks(most_awaited=2), [], 0.0
+    monkeypatch.setattr("replay.acks.time", SimpleNamespace(monotonic=lambda: now))
+
+    def released(may_insert=True):
+        sent.clear()
+        acks.release(may_insert, lambda peer, number: sent.append(number) or peer != b"gone")
+        return sent
+
+    for number, peer in enumerate([b"a", b"gone", b"b", b"c", b"d", b"e", b"f"]):
+        acks.hold("writer", number, peer)
+    assert released(may_insert=False) == []
+    assert released() == [0, 1, 2]
+    assert released() == []
+    acks.note_arrival()
+    assert released() == [3]
+    now = 1.5
+    assert released() == [4, 5]
 
 
 def test_a_restarted_server_is_reopened_and_gets_what_was_in_flight(cluster):
@@ -170,7 +204,7 @@ def test_t3_bad_messages_are_refused_and_counted_and_service_goes_on(cluster):
     stranger.send(Message("insert", "old run", body, numbered_chunks(plan)))
     cluster.until(lambda: cluster.metric("refused_messages_total") == 6)
     answers = []
-    eventually(lambda: stranger.attend(answers.append) or "run id 'old run'" in str(answers))
+    eventually(lambda: stranger.attend(answers.append) and "run id 'old run'" in str(answers))
     assert "column _starts is absent" in str(answers)
     stranger.close()
     writer.insert(numbered_chunks(plan), {})

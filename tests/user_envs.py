@@ -1,8 +1,8 @@
 """Small PettingZoo environments, as users might write them. Each raises on an illegal action."""
 
 import contextlib
+import subprocess
 import sys
-import time
 from pathlib import Path
 
 import numpy as np
@@ -308,17 +308,17 @@ def encoder(shape):
 
 
 class Flaky(Scripted):
-    """In an actor, it does what a file in the working folder is named, and uses that file up."""
+    """It does what a file in the working folder is named, such as actors-hang, and uses it up."""
 
     def step(self, actions):
-        if "actors" in Path(sys.argv[0]).parts:
-            self.lifetime_steps = getattr(self, "lifetime_steps", 0) + 1
-            if Path("always-raise").exists() and self.lifetime_steps > 40:
-                raise ValueError("the arm fell off")
-            with contextlib.suppress(FileNotFoundError):
-                Path("raise").unlink()
-                raise ValueError("the arm fell off")
-            with contextlib.suppress(FileNotFoundError):
-                Path("hang").unlink()
-                time.sleep(10**6)
+        role = Path(sys.argv[0]).parent.name
+        self.lifetime_steps = getattr(self, "lifetime_steps", 0) + 1
+        if Path(f"{role}-always-raise").exists() and self.lifetime_steps > 40:
+            raise ValueError("the arm fell off")
+        with contextlib.suppress(FileNotFoundError):
+            Path(f"{role}-raise").unlink()
+            raise ValueError("the arm fell off")
+        with contextlib.suppress(FileNotFoundError):
+            Path(f"{role}-hang").unlink()
+            subprocess.run(f"echo $$ > {role}-simulator; exec sleep 300", shell=True)
         return super().step(actions)
