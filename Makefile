@@ -17,7 +17,8 @@ test-deploy: .venv/installed-deploy-tests
 		$(BIN)/pytest -q --numprocesses 2 --dist loadfile tests/deploy
 
 fuzz: .venv/installed-dev
-	$(BIN)/pytest -q --numprocesses 2 --hypothesis-profile long tests/test_bad_messages.py tests/test_wire.py
+	$(BIN)/pytest -q --numprocesses 2 --hypothesis-profile long --show-capture no \
+		tests/test_bad_messages.py tests/test_wire.py
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -31,7 +31,7 @@ class Message:
     def read(self, key: str, kind: type) -> Any:
         """A field of the body, checked to be of the given type."""
         value = self.body.get(key)
-        if not isinstance(value, kind) or (kind is float and not _is_number(value)):
+        if type(value) is not kind or (kind is float and not _is_number(value)):
             raise WireError(f"{self.kind:.40} needs the {kind.__name__} field {key}")
         return value
 

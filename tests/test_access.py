@@ -199,11 +199,12 @@ def test_another_users_message_does_not_pass_for_that_of_the_next_to_connect(doo
         "link.socket.context.term()"
     )
     subprocess.run([sys.executable, "-c", script, ours.address], check=True, timeout=60)
-    with contextlib.closing(Link(ours.address, Refusals())) as link:
-        time.sleep(0.3)  # to connect, on the descriptor that the other has left
-        eventually(lambda: (link.attend(print), ours.attend(), ours.heard)[2])
-    assert "theirs" not in [message.kind for message in ours.heard]
-    assert ours.refusals.count > 0
+    time.sleep(0.2)  # for ZeroMQ to close the other's descriptor, which one of these then takes
+    with contextlib.ExitStack() as stack:
+        for _ in range(8):
+            stack.enter_context(socket.create_connection(("127.0.0.1", int(ours.address[16:]))))
+        eventually(lambda: ours.attend() or ours.heard or ours.refusals.count)
+    assert ours.heard == []
 
 
 @pytest.fixture

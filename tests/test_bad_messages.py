@@ -289,6 +289,17 @@ def test_an_actor_refuses_and_counts(bad, new_address):
         assert (reading("refused_messages"), reading("weight_loads")) == (1, 0)
 
 
+@pytest.mark.parametrize("message", TO_REPLAY, ids=lambda message: message.kind)
+def test_each_field_is_refused_with_a_value_of_any_other_type(message, new_address):
+    with requests_to(new_address(), replay_handler) as ask:
+        ask(OPEN), ask(TO_REPLAY[1])
+        for field, value in itertools.product(
+            message.body, [None, True, 1, 1.0, "1", b"1", [], {}]
+        ):
+            if type(value) is not type(message.body[field]):
+                assert [one.kind for one in ask(changed(message, **{field: value}))] == ["refused"]
+
+
 def test_an_actor_imports_nothing_for_a_learner(new_address, tmp_path, monkeypatch):
     (tmp_path / "trap.py").write_text("open('ran', 'w')")
     monkeypatch.chdir(tmp_path)
