@@ -6,19 +6,18 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from common import health
-from common.addresses import host_of
 from common.config import Config
 from common.config_files import default_preset, load_config, overlay, own_modules, with_findings_of
 from common.errors import InputError, RunError
 from common.factories import is_main
 from common.process import STARTED, deferred_signals, log, usable_cores, usable_memory
+from learner.checks import check_access, check_only
 from learner.launcher import Launcher
 from learner.options import TrainOptions
 from learner.progress import Counters
 from learner.ranks import Rank, own_rank
 
 if TYPE_CHECKING:
-    from actors.tasks.base import Task
     from common.specs import InputSpec
 
 
@@ -46,36 +45,6 @@ def _usual_actors(config: Config, spec: "InputSpec") -> int:
     # A step in Python costs more than learning from it, unless it has a picture.
     waits_for_steps = spec.columns and not (config.env.batched or spec.columns.pictures)
     return min(8, max(1, usable_cores() // (1 if waits_for_steps else 2)))
-
-
-def _check_access(options: TrainOptions, rank: Rank) -> None:
-    """Before any child starts, so that a fault is told once."""
-    if options.public_address:
-        from common.admission import address_to_bind
-
-        address_to_bind(options.public_address, options.keys)
-    if options.keys:
-        from common.keys import read_allowed, read_client_keys, read_server_secret
-
-        for read in (read_server_secret, read_allowed, read_client_keys):
-            read(options.keys)
-    addresses = options.replay or [options.bind or ""]
-    if rank.spans_machines and not all(map(host_of, addresses)):
-        raise InputError("learners on several machines need a tcp address in --replay or --bind")
-
-
-def _check_only(config: Config, task: "Task", options: TrainOptions) -> None:
-    from learner.checkpoints import resumable
-    from learner.devices import choose_device
-    from learner.replay_plan import checked_plan
-    from learner.run_folder import check_same_run, check_writable
-
-    check_writable(options.out or Path("runs"))
-    if options.out and (latest := resumable(options.out)[0]):
-        check_same_run(options.out, latest.config, config)
-    choose_device(options.device)
-    checked_plan(config, task, Counters(), has_own_table=not options.replay)
-    log.info("the settings are sound")
 
 
 @contextlib.contextmanager
@@ -118,7 +87,7 @@ def start_run(
     allow = (*options.allow, *own_modules(config, source, changes))
     options = options.model_copy(update={"allow": allow})
     serial, actors = _is_serial(config, options, rank), options.actors
-    _check_access(options, rank)
+    check_access(options, rank)
     task = build_task(config, allow)
     spec = task.observer(1).spec
     if actors is None:
@@ -126,7 +95,7 @@ def start_run(
     threads = 1 if serial else min(8, max(1, (usable_cores() - actors - 1) // rank.local_learners))
     check_training_fits(config, spec, actors + serial, usable_memory())
     if options.check:
-        _check_only(config, task, options)
+        check_only(config, task, options)
         return Ended(0, None, allow)
 
     with RunFolder(options.out, Path(source or default_preset(changes)).stem, config) as folder:
