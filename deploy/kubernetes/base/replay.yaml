@@ -31,8 +31,8 @@ spec:
             - {name: replay, containerPort: 5556}
             - {name: metrics, containerPort: 9560}
           resources:
-            requests: {cpu: "1", memory: 3Gi}
-            limits: {memory: 3Gi}  # the table, and room for the process and its messages
+            requests: {cpu: "1", memory: 3584Mi}
+            limits: {memory: 3584Mi}  # the table, and room for the process and its messages
       volumes:
         - name: keys
           secret:
