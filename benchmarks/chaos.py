@@ -16,7 +16,7 @@ from pathlib import Path
 
 from hosts import Host, network
 from ledger import audit, steps_of_last_life
-from records import EVALUATION, RESULTS, SEEDS, Record, measured, pcrl, row
+from records import EVALUATION, RESULTS, SEEDS, Record, measured, pcrl, replay_reading, row
 
 PRESET, STEPS, FAULTS = "spread", 4_000_000, 50
 SHARDS, ACTORS = ("replay-0", "replay-1"), ("actor-0", "actor-1")
@@ -59,7 +59,7 @@ class Role:
 
     def exported_steps(self) -> float:
         lines = subprocess.check_output(self.host.command(sys.executable, "-c", SCRAPE), text=True)
-        return float(lines.split("\npcrl_replay_inserted_steps_total ")[1].split()[0])
+        return replay_reading(lines, "inserted_steps_total")
 
 
 def start_roles(hosts: dict[str, Host], folder: Path, seed: int) -> dict[str, Role]:

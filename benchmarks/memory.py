@@ -11,7 +11,7 @@ import urllib.request
 from functools import partial
 from pathlib import Path
 
-from records import RESULTS, Record, measured, resident_bytes, row
+from records import RESULTS, Record, measured, replay_reading, resident_bytes, row
 
 CAPACITIES = {"fleet-18": 20_000, "spread": 200_000, "pong-pixels": 20_000}
 ROLES = ("learner", "replay", "actor")
@@ -23,7 +23,7 @@ def replay_metric(name: str) -> float:
         lines = urllib.request.urlopen(f"http://127.0.0.1:{PORT + 1}/metrics").read().decode()
     except OSError:  # not yet started
         return 0
-    return float(lines.split(f"\npcrl_replay_{name} ")[1].split()[0])
+    return replay_reading(lines, name)
 
 
 def watch(learner: subprocess.Popen, capacity: int) -> Record:

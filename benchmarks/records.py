@@ -60,6 +60,11 @@ def free_address() -> str:
         return f"tcp://127.0.0.1:{probe.getsockname()[1]}"
 
 
+def replay_reading(page: str, name: str) -> float:
+    """From a replay server's /metrics."""
+    return float(page.split(f"\npcrl_replay_{name} ")[1].split()[0])
+
+
 def resident_bytes(pid: int, peak: bool = False) -> int:
     status = Path(f"/proc/{pid}/status").read_text()
     return int(status.split("VmHWM:" if peak else "VmRSS:")[1].split()[0]) << 10

@@ -69,7 +69,7 @@ class Child:
 
     def _start(self) -> None:
         self._process = start_child(self._arguments, self._environment)
-        self._cause, self._is_ready = "", False
+        self._cause = ""
         self._silence = self._worked = 0.0
         self._looked = time.monotonic()
 
@@ -90,14 +90,15 @@ class Child:
 
     def _listen(self) -> None:
         now = time.monotonic()
-        self._silence += min(now - self._looked, _LONGEST_LOOK_SECONDS) * self._is_ready
+        if self._worked:  # start-up is no silence
+            self._silence += min(now - self._looked, _LONGEST_LOOK_SECONDS)
         self._looked = now
         with contextlib.suppress(BlockingIOError):
             while word := self._inbox.recv(4096, socket.MSG_DONTWAIT).decode():
                 if word.startswith(health.STATUS):
                     self._cause = word.removeprefix(health.STATUS)
                 else:
-                    self._is_ready, self._silence = True, 0.0
+                    self._silence = 0.0
                     self._worked += health.WORD_SECONDS
 
     def _replace(self, what: str, has_failed: bool) -> None:

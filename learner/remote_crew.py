@@ -73,7 +73,6 @@ class RemoteCrew(RemoteSamples):
         if news["steps"]:
             self._launcher.note_progress()
         self._launcher.supervise()
-        self.attend()  # also while this learner holds samples, and waits for another
         return news
 
     def debt(self) -> float:

@@ -50,6 +50,7 @@ class Rounds:
             stop.status = stop.status or int(agreed.status)
             return None
         if agreed.lacks_samples or self._held is None:
+            self._source.attend()  # one that holds samples does not wait in `take_samples`
             return Round(self._waited)
         samples, self._held = self._held, None
         return self._learn(samples, agreed.rate)

@@ -10,7 +10,7 @@ import time
 import uuid
 from importlib import metadata
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 from common import __version__
 from common.config import BUDGETS, Config
@@ -90,10 +90,13 @@ def check_writable(path: Path) -> None:
             raise InputError(f"{file} is a symbolic link, and a run writes through none")
 
 
-def has_summary(path: Path, updates: int) -> bool:
-    with contextlib.suppress(OSError, KeyError, TypeError, ValueError):
-        return json.loads((path / SUMMARY_FILE).read_bytes())["updates"] == updates
-    return False
+def current_summary(path: Path, updates: int) -> dict[str, Any] | None:
+    """The stored summary, if it is of the weights after that many updates."""
+    with contextlib.suppress(FileNotFoundError, KeyError, TypeError, ValueError):
+        record = json.loads((path / SUMMARY_FILE).read_bytes())
+        if (record["format"], record["updates"]) == (FORMAT, updates):
+            return record
+    return None
 
 
 class RunFolder:

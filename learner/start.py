@@ -77,7 +77,7 @@ def start_run(
     from actors.tasks import build_task
     from common.joint_size import check_training_fits
     from common.metrics import Metrics
-    from learner.run_folder import RunFolder, has_summary, stored_config
+    from learner.run_folder import RunFolder, current_summary, stored_config
 
     stored = stored_config(options.out) if options.out else None
     config = overlay(
@@ -105,7 +105,7 @@ def start_run(
         # A start that was killed after the last score has still to write the summary.
         if (
             concluded
-            and has_summary(path, counters.updates)
+            and current_summary(path, counters.updates)
             and counters.share_of_budget(config) >= 1
         ):
             log.info("%s has spent its budget; a larger one would extend it", path)

@@ -10,8 +10,8 @@ from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from common.config import Config
 from common.errors import InputError
-from common.policy_files import FORMAT, Checkpoint, checkpoint_path, load_trained
-from learner.run_folder import ANIMATION_FILE, METRICS_FILE, SUMMARY_FILE
+from common.policy_files import Checkpoint, checkpoint_path, load_trained
+from learner.run_folder import ANIMATION_FILE, METRICS_FILE, current_summary
 from pcrl.curves import Series
 
 MAX_RUNS = 1000
@@ -79,10 +79,8 @@ def _read_lines(file: Path) -> list[dict[str, float]]:
 
 def _stored_summary(path: Path, updates: int) -> Summary | None:
     try:
-        record = json.loads((path / SUMMARY_FILE).read_bytes())
-        is_current = (record["format"], record["updates"]) == (FORMAT, updates)
-        return Summary.model_validate(record) if is_current else None
-    except (FileNotFoundError, KeyError, TypeError, ValueError, ValidationError):
+        return Summary.model_validate(current_summary(path, updates))
+    except ValidationError:  # as None is too
         return None
 
 
