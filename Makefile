@@ -1,8 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
+PEERS_PYTHON := .venv-peers/bin/python
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: demo test test-deploy fuzz lint bench docs
+.PHONY: demo test test-deploy fuzz lint bench bench-all docs
 
 demo: .venv/installed
 	$(BIN)/pcrl train fleet-18
@@ -26,18 +27,22 @@ lint: .venv/installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# MAPS: a folder with random-32-32-10.map. REVERB_PYTHON and VMAS_PYTHON: Pythons that have
-# dm-reverb and vmas.
-bench: .venv/installed-bench
+# One table of pcrl beside its peers, in about four minutes. RESULTS: the file to add it to.
+bench: .venv/installed .venv-peers/installed
+	$(BIN)/python benchmarks/peers.py $(PEERS_PYTHON) $(if $(RESULTS),--results "$(RESULTS)")
+
+# MAPS: a folder with random-32-32-10.map. REVERB_PYTHON: a Python that has dm-reverb.
+bench-all: .venv/installed-bench .venv-peers/installed
 	$(BIN)/python benchmarks/learning.py $(if $(MAPS),--maps "$(MAPS)")
 	$(BIN)/python benchmarks/pipeline.py
 	$(BIN)/python benchmarks/replay_speed.py $(if $(REVERB_PYTHON),--reverb-python "$(REVERB_PYTHON)")
 	$(BIN)/python benchmarks/spread.py
-	$(BIN)/python benchmarks/spread_kernel.py $(if $(VMAS_PYTHON),--vmas-python "$(VMAS_PYTHON)")
+	$(BIN)/python benchmarks/spread_kernel.py --vmas-python $(PEERS_PYTHON)
 	$(BIN)/python benchmarks/pong.py
 	$(BIN)/python benchmarks/pong_kernel.py
 	$(BIN)/python benchmarks/updates.py
 	$(BIN)/python benchmarks/adapter.py
+	$(BIN)/python benchmarks/interfaces.py
 	$(BIN)/python benchmarks/scale.py
 	$(BIN)/python benchmarks/memory.py
 
@@ -47,6 +52,13 @@ docs: .venv/installed
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
 	$(INSTALL) torch==2.13.0 --editable .
+	touch $@
+
+# The peers get the same torch and NumPy as pcrl.
+.venv-peers/installed: benchmarks/peer-requirements.txt constraints.txt
+	$(PYTHON) -m venv .venv-peers
+	$(PEERS_PYTHON) -m pip install --quiet --constraint constraints.txt torch==2.13.0 numpy
+	$(PEERS_PYTHON) -m pip install --quiet --no-deps --requirement $<
 	touch $@
 
 .venv/installed-%: .venv/installed

@@ -1,7 +1,7 @@
-"""Prioritized inserts and samples over loopback tcp, with server and client on one core."""
+"""Prioritized inserts and samples over loopback tcp, with server and client on one core.
+peers.py takes the rates in process from here too."""
 
 import argparse
-import json
 import statistics
 import subprocess
 import sys
@@ -9,30 +9,32 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+from peer_scripts import run_peer
 from rates import SECONDS, one_core, per_second, yardstick
 from records import RESULTS, Record, free_address, measured
 
 from common.metrics import Refusals
+from common.specs import Arrays
 from common.transport import Link, wait
 from replay.client import Reader, Writer
 from replay.plan import KEYS, STARTS, TablePlan
+from replay.table import Table
 
 ITEM_BYTES = (400, 6000)
-CAPACITY, BATCH = 100_000, 256
+CAPACITY, BATCH, PRIORITY_EXPONENT = 100_000, 256, 0.6
 # As in training: an insert of 1,024 steps, and four batches in a request.
 WORLDS, CHUNK_STEPS, REQUEST = 128, 8, 4 * BATCH
 
 
-def ours(item_bytes: int) -> Record:
-    address = free_address()
-    plan = TablePlan.model_validate(
+def table_plan(item_bytes: int, chunk_steps: int, insert_steps: int) -> TablePlan:
+    return TablePlan.model_validate(
         {
             "columns": {"item": ("uint8", (item_bytes,))},
-            "chunk_steps": CHUNK_STEPS,
-            "insert_steps": WORLDS * CHUNK_STEPS,
+            "chunk_steps": chunk_steps,
+            "insert_steps": insert_steps,
             "window": 1,
             "capacity": CAPACITY,
-            "priority_exponent": 0.6,
+            "priority_exponent": PRIORITY_EXPONENT,
             # Neither side is ever held up.
             "samples_per_insert": 1e6,
             "warm_up": 0,
@@ -40,9 +42,36 @@ def ours(item_bytes: int) -> Record:
             "seed": 0,
         }
     )
+
+
+def random_insert(plan: TablePlan, rng: np.random.Generator) -> Arrays:
+    specs = plan.insert_specs(plan.insert_steps // plan.chunk_steps)
+    items = rng.integers(256, size=specs["item"].shape, dtype=np.uint8)
+    return {"item": items, STARTS: np.ones(specs[STARTS].shape, bool)}
+
+
+def in_process(item_bytes: int) -> Record:
+    """On cpprb's terms: items stored singly, and one batch a call."""
+    plan, rng = table_plan(item_bytes, 1, BATCH), np.random.default_rng(0)
+    table, chunks = Table(plan, budget=2**40), random_insert(plan, rng)  # the capacity decides
+
+    def insert() -> int:
+        table.insert(chunks, {})
+        return BATCH
+
+    def sample() -> int:
+        batch = table.sample(BATCH)
+        table.set_priorities(batch[KEYS], rng.random(BATCH, np.float32))
+        return len(batch["item"])
+
+    return {"insert": per_second(insert, CAPACITY), "sample": per_second(sample, CAPACITY)}
+
+
+def ours(item_bytes: int) -> Record:
+    address = free_address()
+    plan = table_plan(item_bytes, CHUNK_STEPS, WORLDS * CHUNK_STEPS)
     rng = np.random.default_rng(0)
-    items = rng.integers(256, size=(WORLDS, CHUNK_STEPS, item_bytes), dtype=np.uint8)
-    chunks = {"item": items, STARTS: np.ones((WORLDS, CHUNK_STEPS), bool)}
+    chunks = random_insert(plan, rng)
     writer = Writer(Link(address, Refusals(), "benchmark"))
     reader = Reader(Link(address, Refusals(), "benchmark"), plan, REQUEST, ahead=3, start="only")
 
@@ -75,9 +104,11 @@ def ours(item_bytes: int) -> Record:
 
 
 def reverb(python: str, item_bytes: int) -> Record:
-    script = Path(__file__).with_name("reverb_peer.py")
-    command = [python, script, *map(str, (item_bytes, CAPACITY, BATCH, SECONDS))]
-    return json.loads(subprocess.run(command, check=True, capture_output=True).stdout)
+    return run_peer(python, "reverb_peer.py", item_bytes, CAPACITY, BATCH, SECONDS)
+
+
+def cpprb(python: str, item_bytes: int) -> Record:
+    return run_peer(python, "cpprb_peer.py", item_bytes, CAPACITY, BATCH, PRIORITY_EXPONENT)
 
 
 def main() -> None:

@@ -1,11 +1,11 @@
 """The spread kernel beside VMAS on one core: random actions, observations and resets included."""
 
 import argparse
-import subprocess
 from functools import partial
 from pathlib import Path
 
 import numpy as np
+from peer_scripts import run_peer
 from rates import one_core, per_second, yardstick
 from records import RESULTS, Record, measured, median_and_range, row
 
@@ -31,11 +31,14 @@ def ours(agents: int, worlds: int) -> float:
     return per_second(play, warm_up=1)
 
 
+def vmas(python: str, agents: int, worlds: int) -> float:
+    return run_peer(python, "vmas_peer.py", agents, worlds)
+
+
 def side_by_side(vmas_python: str | None, agents: int, worlds: int) -> Record:
     record = {"pcrl": ours(agents, worlds), "yardstick": yardstick()["steps"]}
     if vmas_python:
-        command = [vmas_python, Path(__file__).with_name("vmas_peer.py"), str(agents), str(worlds)]
-        record["VMAS"] = float(subprocess.check_output(command, text=True).splitlines()[-1])
+        record["VMAS"] = vmas(vmas_python, agents, worlds)
     return record
 
 
