@@ -1,6 +1,8 @@
 """Users' code, named as MODULE:FACTORY. Only modules that the user allows are imported."""
 
+import atexit
 import contextlib
+import gc
 import importlib
 import inspect
 import re
@@ -170,6 +172,7 @@ def _borrowed_from(function: object, module: str) -> str | None:
 
 class Factory:
     def __init__(self, name: str, allow: Collection[str]) -> None:
+        atexit.unregister(gc.freeze)  # a user's objects may have files to flush at the exit
         self.name, self._folder = name, str(Path.cwd())
         module, _, attribute = name.partition(":")
         if module not in allow and name not in allow:

@@ -26,6 +26,22 @@ def python(*arguments, cwd):
     return subprocess.run(words, capture_output=True, text=True, cwd=cwd, timeout=240)
 
 
+def test_a_users_unflushed_file_is_written_at_the_exit(tmp_path):
+    (tmp_path / "logged.py").write_text(
+        "import gc\n"
+        "from mpe2 import simple_spread_v4\n"
+        "class Log:\n"
+        "    def __del__(self, open=open):\n"
+        "        with open('log.txt', 'w') as file: file.write('kept')\n"
+        "gc.disable()\n"
+        "log = Log(); log.cycle = log; del log\n"
+        "def make(): return simple_spread_v4.parallel_env()\n"
+    )
+    flags = ("--env.factory", "logged:make", "--baseline", "random", "--episodes", 1)
+    succeed("eval", "pettingzoo", *flags, cwd=tmp_path)
+    assert (tmp_path / "log.txt").read_text() == "kept"
+
+
 def refusal(result):
     assert (result.returncode, len(result.stderr.splitlines())) == (2, 1), result.stderr
     return result.stderr
