@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -30,8 +31,14 @@ Specs = dict[str, ArraySpec]
 NOTHING = ArraySpec("uint8", (0,))
 
 
+@cache
+def dtype_name(dtype: np.dtype) -> str:
+    """NumPy works it out anew each time, which takes longer than copying a small array."""
+    return dtype.name
+
+
 def specs_of(arrays: Arrays) -> Specs:
-    return {name: ArraySpec(array.dtype.name, array.shape) for name, array in arrays.items()}
+    return {name: ArraySpec(dtype_name(one.dtype), one.shape) for name, one in arrays.items()}
 
 
 class Screen(NamedTuple):

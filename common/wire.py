@@ -9,7 +9,7 @@ import msgpack
 import numpy as np
 
 from common.errors import RunError
-from common.specs import Arrays, ArraySpec, Specs, specs_of
+from common.specs import Arrays, ArraySpec, Specs, dtype_name, specs_of
 
 PROTOCOL = 2
 DTYPES = frozenset({"bool", "uint8", "int16", "int32", "int64", "float16", "float32", "float64"})
@@ -48,7 +48,8 @@ def _is_number(value: Any) -> bool:
 
 
 def check_arrays(arrays: Arrays, expected: Specs) -> None:
-    found = specs_of(arrays)
+    if (found := specs_of(arrays)) == expected:
+        return
     for name in expected | found:
         if (theirs := found.get(name)) != (ours := expected.get(name)):
             theirs_is, ours_is = (
@@ -67,7 +68,7 @@ def check_size(frames: Sequence[Any], most_header_bytes: int) -> None:
 
 def encode(message: Message) -> list[Any]:
     """Frames that share the arrays' memory: those must not change until they are sent."""
-    specs = [(name, array.dtype.name, array.shape) for name, array in message.arrays.items()]
+    specs = [(name, dtype_name(one.dtype), one.shape) for name, one in message.arrays.items()]
     header = msgpack.packb([PROTOCOL, message.run, message.kind, message.body, specs])
     return [header, *(np.ascontiguousarray(array).ravel() for array in message.arrays.values())]
 

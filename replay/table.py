@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Mapping
+from functools import lru_cache
 
 import numpy as np
 
@@ -46,6 +47,11 @@ class Table:
             self._tree = SumTree(self.slots)
         except (MemoryError, ValueError):  # NumPy raises the second for an absurd shape
             raise InputError(f"this machine cannot give replay {budget} bytes of memory") from None
+        self._by_chunk = {
+            name: column.reshape(self._chunks, plan.chunk_rows, *column.shape[1:])
+            for name, column in self._columns.items()
+        }
+        self._insert_specs = lru_cache(maxsize=4)(plan.insert_specs)
         self._next_key = 0
         self._new_weight = 1.0
         self._rng = np.random.default_rng(plan.seed)
@@ -61,28 +67,35 @@ class Table:
     def insert(self, chunks: Arrays, tallies: Mapping[str, float]) -> None:
         """Store columns [chunk, row, ...]. STARTS [chunk, step] marks where windows may start."""
         self._check(chunks, tallies)
-        self.limiter.inserted += int(np.count_nonzero(chunks[STARTS]))
+        starts = chunks[STARTS]
+        self.limiter.inserted += (count := int(np.count_nonzero(starts)))
         self.tallies.update(tallies)
-        # Chunks without a start would only push out those with one.
-        useful = np.flatnonzero(chunks[STARTS].any(axis=1))[-self._chunks :]
-        if len(useful) < len(chunks[STARTS]):
-            chunks = {name: array[useful] for name, array in chunks.items()}
-        keys = self._next_key + np.arange(chunks[STARTS].size)
-        slots = keys % self.slots
-        places = slots[:: self.plan.chunk_steps] // self.plan.chunk_steps
-        for name, column in self._columns.items():
-            by_chunk = column.reshape(self._chunks, self.plan.chunk_rows, *column.shape[1:])
-            by_chunk[places] = chunks[name]
-        self._tree.set(slots, chunks[STARTS].ravel() * self._new_weight)
-        self._next_key += len(keys)
+        if count < starts.size or len(starts) > self._chunks:
+            # Chunks without a start would only push out those with one.
+            useful = np.flatnonzero(starts.any(axis=1))[-self._chunks :]
+            if len(useful) < len(starts):
+                chunks = {name: array[useful] for name, array in chunks.items()}
+        room = self._chunks - self._next_key % self.slots // self.plan.chunk_steps
+        if len(chunks[STARTS]) > room:
+            self._append({name: array[:room] for name, array in chunks.items()})
+            chunks = {name: array[room:] for name, array in chunks.items()}
+        self._append(chunks)
+
+    def _append(self, chunks: Arrays) -> None:
+        """For chunks that fit before the ring's end."""
+        starts, slot = chunks[STARTS], self._next_key % self.slots
+        place = slot // self.plan.chunk_steps
+        for name, column in self._by_chunk.items():
+            column[place : place + len(starts)] = chunks[name]
+        self._tree.set_run(slot, starts.ravel(), self._new_weight)
+        self._next_key += starts.size
 
     def _check(self, chunks: Arrays, tallies: Mapping[str, float]) -> None:
         starts = chunks.get(STARTS)
         count = len(starts) if starts is not None and starts.ndim else 0
-        check_arrays(chunks, self.plan.insert_specs(count))
-        if len(self.tallies.keys() | tallies) > _MOST_TALLIES or any(
-            len(key) > 64 for key in tallies
-        ):
+        check_arrays(chunks, self._insert_specs(count))
+        names = self.tallies.keys() | tallies
+        if len(names) > _MOST_TALLIES or max(map(len, names), default=0) > 64:
             raise WireError("tallies has too many names, or one that is too long")
 
     def sample(self, count: int) -> Arrays:

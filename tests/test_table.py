@@ -109,3 +109,15 @@ def test_the_limiter_never_deadlocks_and_holds_the_ratio(ratio, warm_up, slack, 
         if limiter.sampled:
             owed = ratio * (limiter.inserted - warm_up) - limiter.sampled
             assert -request - 1e-6 <= owed <= slack + ratio * insert + 1e-6
+
+
+@given(st.integers(1, 40), st.data())
+def test_setting_a_run_of_leaves_equals_setting_each(size, data):
+    first = data.draw(st.integers(0, size - 1))
+    is_set = np.array(data.draw(st.lists(st.booleans(), max_size=size - first)), bool)
+    each, at_once = SumTree(size), SumTree(size)
+    for tree in (each, at_once):
+        tree.set(np.arange(size), np.arange(size) + 0.1)
+    each.set(first + np.arange(len(is_set)), 2.5 * is_set)
+    at_once.set_run(first, is_set, 2.5)
+    np.testing.assert_equal(at_once._nodes, each._nodes)
