@@ -67,6 +67,10 @@ class Child:
         self._fruitless_ends = self._early_failures = 0
         self._start()
 
+    @property
+    def is_loading(self) -> bool:
+        return not self._worked
+
     def _start(self) -> None:
         self._process = start_child(self._arguments, self._environment)
         self._cause = ""

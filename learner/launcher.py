@@ -5,10 +5,13 @@ import shutil
 import socket
 import tempfile
 import time
+from collections.abc import Callable
+from functools import partial
 from typing import Self
 
 from common.addresses import MAX_IPC_PATH_BYTES, host_of
 from common.errors import InputError
+from common.process import usable_cores
 from learner.children import Child, child_environment
 from learner.options import TrainOptions
 
@@ -25,6 +28,8 @@ class Launcher:
         self._options, self._actors, self._replay_memory = options, actors, replay_memory
         self._local_learners = local_learners
         self._children: list[Child] = []
+        self._waiting: list[Callable[[], Child]] = []
+        self._cores, self._has_steps = usable_cores(), False
         self._folder = ""
         self._next_look = 0.0
 
@@ -38,10 +43,11 @@ class Launcher:
             self.shards = options.replay or (self._own_replay_address(),)
             if not options.replay:
                 flags = ["--bind", *self.shards, "--memory", str(self._replay_memory)]
-                self._launch("replay server", ["replay", *flags])
+                self._add("replay server", ["replay", *flags])
             allowed = [f"--allow={module}" for module in options.allow]
             for number in range(self._actors):
-                self._launch(f"actor {number}", ["actors", "--learner", self.learner, *allowed])
+                self._add(f"actor {number}", ["actors", "--learner", self.learner, *allowed])
+            self._start(self._cores + (not options.replay))
         except BaseException:
             self.__exit__()
             raise
@@ -58,8 +64,8 @@ class Launcher:
         except OSError as error:
             raise InputError(f"cannot listen on {self.learner}: {error}") from None
 
-    def _launch(self, name: str, arguments: list[str]) -> None:
-        options, number = self._options, len(self._children)
+    def _add(self, name: str, arguments: list[str]) -> None:
+        options, number = self._options, len(self._waiting)
         arguments += ["--stall-seconds", str(options.stall_seconds)]
         if options.keys:
             arguments.append(f"--keys={options.keys.absolute()}")
@@ -69,7 +75,12 @@ class Launcher:
                 raise InputError(f"--metrics-port: the {name} cannot take the next port, {port}")
             arguments += ["--metrics-host", options.metrics_host, "--metrics-port", str(port)]
         environment, inbox = child_environment(self._folder) | _NO_GPU, f"{self._folder}/{number}"
-        self._children.append(Child(name, arguments, environment, inbox, options.stall_seconds))
+        child = partial(Child, name, arguments, environment, inbox, options.stall_seconds)
+        self._waiting.append(child)
+
+    def _start(self, count: int) -> None:
+        for _ in range(min(count, len(self._waiting))):
+            self._children.append(self._waiting.pop(0)())
 
     @property
     def starts_all(self) -> bool:
@@ -87,12 +98,17 @@ class Launcher:
             self._next_look = now + _SECONDS_BETWEEN_LOOKS
             for child in self._children:
                 child.supervise()
+            # More actors than cores, all loading torch at once, would hold up the first update.
+            if self._has_steps:
+                self._start(self._cores - sum(child.is_loading for child in self._children))
 
     def note_progress(self) -> None:
+        self._has_steps = True
         for child in self._children:
             child.note_progress()
 
     def stop(self) -> None:
+        self._waiting.clear()
         while self._children:
             self._children.pop().stop()
 
