@@ -14,5 +14,5 @@ def presets(arguments: list[str], program: str) -> int:
         print(to_toml(load_config(name)), end="")
     else:
         for name in sorted(PRESETS):
-            print(f"{name:16}{describe_preset(name)}")
+            print(f"{name:{max(map(len, PRESETS))}}  {describe_preset(name)}")
     return 0

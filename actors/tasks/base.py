@@ -19,7 +19,7 @@ class Task(Protocol):
 
     most_worlds: int  # that one process should step at once
     quick_episodes: int  # the most that an evaluation which no one asked for should play
-    # Where steps are dear: the most that validation may take, for each step collected meanwhile.
+    # The most that validation may take, for each step collected meanwhile.
     validation_share: float | None = None
 
     def environment(self, worlds: int) -> Environment: ...

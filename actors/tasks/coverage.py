@@ -24,6 +24,7 @@ _CELLS_IN_A_QUICK_EVALUATION = 150_000
 class CoverageTask(PresentedTask):
     moves: tuple[str, ...] = MOVES
     baselines: tuple[str, ...] = ("greedy", "nearest", "random")
+    validation_share = 0.5
 
     def __init__(self, config: Config) -> None:
         self._config = config

@@ -15,6 +15,7 @@ from actors.conventions.plan import Checked
 from actors.envs.base import Environment
 from actors.envs.spread import ACTIONS, DYNAMICS, Spread
 from actors.episodes import record
+from actors.evaluation import trained_player
 from actors.observers.base import StateObserver
 from actors.observers.spread_views import RawViews, SortedViews
 from actors.tasks.base import PresentedTask, Scores, check_baseline, with_spread
@@ -59,8 +60,6 @@ def build_convention(config: EnvConfig, allow: Collection[str] = ()) -> Controll
 
 
 def _frozen_convention(config: EnvConfig, allow: Collection[str]) -> FrozenRun:
-    from actors.evaluation import trained_player  # torch loads only when it must
-
     trained, weights = thaw(str(config.frozen))
     for key in ("name", "agents", "dynamics"):
         if (then := getattr(trained.env, key)) != (now := getattr(config, key)):
@@ -69,6 +68,8 @@ def _frozen_convention(config: EnvConfig, allow: Collection[str]) -> FrozenRun:
 
 
 class SpreadTask(PresentedTask):
+    validation_share = 0.5
+
     def __init__(self, config: Config, allow: Collection[str] = ()) -> None:
         self._env = env = config.env
         self._gamma = config.learning.gamma
