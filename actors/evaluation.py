@@ -2,21 +2,22 @@
 
 import math
 from collections.abc import Callable, Iterator
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 
 from actors.controllers import Player
 from actors.envs.base import Flags
 from actors.episodes import play
-from actors.policy import Policy
 from actors.tasks.base import Scores, Task
 from common import health
 from common.config import Config
 from common.errors import RunError
-from common.networks import build_network
 from common.process import log
 from common.specs import Arrays
+
+if TYPE_CHECKING:
+    from actors.policy import Policy
 
 _ATTEMPTS = 4
 Result = TypeVar("Result")
@@ -35,8 +36,11 @@ def despite_failures(evaluate: Callable[[], Result]) -> Result:
     return evaluate()
 
 
-def trained_player(config: Config, task: Task, weights: Arrays | None) -> Callable[[int], Policy]:
+def trained_player(config: Config, task: Task, weights: Arrays | None) -> "Callable[[int], Policy]":
     """Without `weights`, the network is as the run's seed first made it."""
+    from actors.policy import Policy  # baselines play without torch, which is slow to load
+    from common.networks import build_network
+
     network = build_network(config, task.observer(1).spec, weights)
     return lambda worlds: Policy(network, task.observer(worlds), worlds)
 
@@ -67,6 +71,10 @@ class Evaluation:
             if taken == steps:
                 return None
         return self.finish()
+
+    def lengths(self) -> np.ndarray:
+        """The steps of each episode, once all have ended."""
+        return np.concatenate([batch["steps"] for batch in self._batches]).astype(int)
 
     def finish(self) -> Scores:
         for _ in self._steps:

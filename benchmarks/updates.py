@@ -1,6 +1,6 @@
 """Updates a second for every preset, eager in float32 beside tuned as it ships, on one device.
 
-On a GPU it also trains each preset briefly, for the share of time spent waiting for batches.
+On a GPU it also trains each default preset briefly, for the share of time that it waits.
 """
 
 import argparse
@@ -54,9 +54,9 @@ def side_by_side(preset: str, device: torch.device) -> Record:
         "eager": updates_per_second(preset, device, eager=True),
         "tuned": updates_per_second(preset, device, eager=False),
     }
-    if device.type == "cuda":
+    if device.type == "cuda" and not preset.endswith("-paper"):
         with tempfile.TemporaryDirectory() as run:
-            flags = ("--device", device, "--max-seconds", 30)
+            flags = ("--device", device, "--max-seconds", 20)
             record["wait_share"] = timed_training(Path(run), preset, *flags)[0]["wait_share"]
     return record
 
@@ -70,7 +70,7 @@ def main() -> None:
     device = choose_device(options.device)
     name = torch.cuda.get_device_name(device) if device.type == "cuda" else "one CPU core"
     row(name, "Eager", "Tuned", "Ratio", "Waiting")
-    for preset in PRESETS:
+    for preset in [name for name in PRESETS if name != "pettingzoo"]:  # which needs a factory
         run = measured(options.results, f"{name}: {preset}", partial(side_by_side, preset, device))
         rates = run["eager"], run["tuned"], run["tuned"] / run["eager"]
         waiting = f"{run['wait_share']:.1%}" if "wait_share" in run else ""

@@ -34,6 +34,9 @@ class CoverageConfig(Settings):
         description="Mask moves that neither cover nor approach an uncovered cell, so that "
         "no policy can loop.",
     )
+    priority: Literal["position", "id"] = Field(
+        "position", description="The order in which robots pick: by place on the map, or by id."
+    )
 
 
 class PriorsConfig(Settings):

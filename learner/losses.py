@@ -50,12 +50,14 @@ def auxiliary_loss(maxima: Tensor, target: Tensor, kind: str) -> Tensor:
     return gaps.square().sum(1)
 
 
-def micro_step_gap(maxima: Tensor) -> Tensor:
-    """The paper's (max Q2 - max Q1) / max Q1, for maxima [batch, agent]; NaN for a team of one.
+def micro_step_gaps(maxima: Tensor) -> Tensor:
+    """The paper's (max Q2 - max Q1) / max Q1, for maxima [batch, agent]; none for a team of one."""
+    return ((maxima[:, 1:2] - maxima[:, :1]) / maxima[:, :1]).flatten()
 
-    It is the batch's median, since a max Q1 near 0 would swamp a mean.
-    """
-    return ((maxima[:, 1:2] - maxima[:, :1]) / maxima[:, :1]).nanmedian()
+
+def micro_step_gap(maxima: Tensor) -> Tensor:
+    """The batch's median, since a max Q1 near 0 would swamp a mean."""
+    return micro_step_gaps(maxima).nanmedian()
 
 
 def priority_loss(

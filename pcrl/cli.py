@@ -13,6 +13,7 @@ _COMMANDS = {
     "check-env": ("pcrl.check_env", "check_env", "try your environment, and report on it"),
     "export": ("pcrl.exporting.command", "export", "write a run's policy as an ONNX model"),
     "compare": ("pcrl.comparing.command", "compare", "train algorithms on equal terms, over seeds"),
+    "reproduce": ("pcrl.reproducing.command", "reproduce", "repeat the two papers' experiments"),
     "report": ("pcrl.reporting.command", "report", "write one HTML page about some runs"),
     "keys": ("pcrl.keys", "keys", "make the keys for a run across machines"),
     "presets": ("pcrl.presets", "presets", "list the presets, or print one as TOML"),

@@ -7,7 +7,9 @@ from typing import NamedTuple
 
 import matplotlib
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 from matplotlib.ticker import EngFormatter
 from scipy import stats
 
@@ -18,6 +20,8 @@ _COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#
 _DASHES = ("--", ":", "-.", (0, (6, 2, 1, 2, 1, 2)), (0, (9, 3)))
 # Names stay text; and publishers ask for TrueType, where the default is Type 3.
 STYLE: dict = {"text.parse_math": False, "pdf.fonttype": 42, "svg.hashsalt": "pcrl", "font.size": 9}
+STYLE |= {"axes.spines.top": False, "axes.spines.right": False, "axes.grid": True}
+STYLE |= {"grid.alpha": 0.25, "grid.linewidth": 0.5}
 
 
 class Series(NamedTuple):
@@ -57,13 +61,16 @@ def aligned(seeds: Sequence[Series], held: bool) -> tuple[np.ndarray, np.ndarray
     return x, np.array([np.interp(x, *one) for one in seeds])
 
 
-def chart(
-    curves: Mapping[str, Sequence[Series]], baselines: Mapping[str, float], x_name: str, y_name: str
-) -> Figure:
-    """Each label's mean, its interval as a band, and its seeds as thin lines. Draw and save it
-    under `STYLE`."""
-    figure = Figure(figsize=(5.5, 3.4 + 0.1 * (len(curves) + len(baselines))), layout="constrained")
-    axes, lines = figure.subplots(), {}
+def draw(
+    axes: Axes,
+    curves: Mapping[str, Sequence[Series]],
+    baselines: Mapping[str, float],
+    x_name: str,
+    y_name: str,
+) -> dict[str, Line2D]:
+    """Each label's mean, its interval as a band, and its seeds as thin lines. Returns the lines
+    for a legend."""
+    lines = {}
     for number, (label, seeds) in enumerate(curves.items()):
         if not seeds:
             continue
@@ -79,8 +86,15 @@ def chart(
         lines[label] = axes.axhline(level, color="0.4", lw=1, ls=_DASHES[number % len(_DASHES)])
     axes.set(xlabel=x_name, ylabel=y_name, xlim=(0, None))
     axes.xaxis.set_major_formatter(EngFormatter(sep="") if "steps" in x_name else "{x:g}")
-    axes.spines[["top", "right"]].set_visible(False)
-    axes.grid(alpha=0.25, linewidth=0.5)
+    return lines
+
+
+def chart(
+    curves: Mapping[str, Sequence[Series]], baselines: Mapping[str, float], x_name: str, y_name: str
+) -> Figure:
+    """Draw and save it under `STYLE`."""
+    figure = Figure(figsize=(5.5, 3.4 + 0.1 * (len(curves) + len(baselines))), layout="constrained")
+    lines = draw(figure.subplots(), curves, baselines, x_name, y_name)
     labels = [textwrap.fill(label, 80) for label in lines]
     columns = 1 if max(map(len, labels), default=0) > 36 else 2
     figure.legend(lines.values(), labels, loc="outside lower center", ncols=columns, frameon=False)

@@ -56,7 +56,6 @@ def evaluate(arguments: list[str], program: str) -> int:
     _check(source, options)
     json_file = reserve_stdout() if options.as_json else None
 
-    import torch
     from rich.console import Console
 
     from actors.animation.gif import write_gif
@@ -68,7 +67,6 @@ def evaluate(arguments: list[str], program: str) -> int:
     from common.policy_files import checkpoint_path, load_checkpoint, load_trained
     from pcrl.trace import print_trace, trace_episode
 
-    torch.set_num_threads(1)  # micro-steps are too small to share out
     checkpoint = None
     if not options.baseline:
         checkpoint = load_trained(Path(source), options.checkpoint)
@@ -81,6 +79,10 @@ def evaluate(arguments: list[str], program: str) -> int:
     task = build_task(config, allow, options.reference)
     result: dict[str, Any] = {"policy": options.baseline or network_label(config, task)}
     player: Player
+    if options.baseline in (None, "untrained") or config.env.frozen:
+        import torch
+
+        torch.set_num_threads(1)  # micro-steps are too small to share out
     if options.baseline in (None, "untrained"):
         weights = checkpoint.parts["network"] if checkpoint and not options.baseline else None
         player = learned = trained_player(config, task, weights)

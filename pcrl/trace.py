@@ -1,6 +1,6 @@
 """An episode's Q values, micro-step by micro-step, as in the paper's Table 1."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from rich import box
@@ -8,20 +8,25 @@ from rich.console import Console
 from rich.table import Table
 
 from actors.episodes import evaluation_seeds, play
-from actors.policy import Policy
+from actors.exploration import Exploration
 from actors.tasks.base import PresentedTask
 from common.specs import Arrays
+
+if TYPE_CHECKING:
+    from actors.policy import Policy
 
 Trace = list[dict[str, Any]]
 
 
 class _Tracer:
-    def __init__(self, policy: Policy, moves: tuple[str, ...]) -> None:
-        self._policy, self._moves = policy, moves
+    def __init__(
+        self, policy: "Policy", moves: tuple[str, ...], explore: Exploration | None
+    ) -> None:
+        self._policy, self._moves, self._explore = policy, moves, explore
         self.steps: Trace = []
 
     def act(self, raw: Arrays, first: np.ndarray) -> np.ndarray:
-        actions, rows, q = self._policy.decide(raw, first)
+        actions, rows, q = self._policy.decide(raw, first, self._explore)
         # A masked move is never trained, so its value means nothing.
         values = np.where(rows["mask"][0], q[0].numpy().astype(object), None)  # type: ignore[call-overload]
         if "true_actions" in rows:
@@ -32,8 +37,10 @@ class _Tracer:
         return actions
 
 
-def trace_episode(task: PresentedTask, policy: Policy, seed: int) -> Trace:
-    tracer = _Tracer(policy, task.moves)
+def trace_episode(
+    task: PresentedTask, policy: "Policy", seed: int, explore: Exploration | None = None
+) -> Trace:
+    tracer = _Tracer(policy, task.moves, explore)
     for _ in play(task.environment(1), tracer, evaluation_seeds(1, seed)):
         pass
     return tracer.steps

@@ -16,11 +16,14 @@ from common.networks import build_network
 FIRST = np.array([True])
 
 
-def test_order_is_by_row_then_column_then_id():
-    task = coverage_task("...", ".4.", "...")
+@pytest.mark.parametrize("kind", ["priority", "paper"])
+@pytest.mark.parametrize(("priority", "order"), [("position", [2, 1, 3, 0]), ("id", [0, 1, 2, 3])])
+def test_order_is_by_row_then_column_then_id_or_by_id_alone(kind, priority, order):
+    changes = {"env__priority": priority, "env__guide": False, "network__kind": kind}
+    task = coverage_task("...", ".4.", "...", **changes)
     env = started(task)
     step(env, DOWN, RIGHT, LEFT, RIGHT)
-    assert task.observer(1).observe(env.observe(), FIRST)["order"].tolist() == [[2, 1, 3, 0]]
+    assert task.observer(1).observe(env.observe(), FIRST)["order"].tolist() == [order]
 
 
 def test_a_crop_is_centred_on_its_robot():

@@ -26,6 +26,11 @@ class Floor:
     robots: int
     time_limit: int
     unreachable_cells: int
+    goes_by_id: bool
+
+    def priority_order(self, positions: np.ndarray) -> np.ndarray:
+        """Robot ids [world, turn]."""
+        return position_order(np.zeros_like(positions) if self.goes_by_id else positions)
 
     def unflatten(self, cells: np.ndarray) -> np.ndarray:
         """[..., cell] to [..., row, column] of the map."""
@@ -69,6 +74,7 @@ def build_floor(config: EnvConfig) -> Floor:
         robots=robots,
         time_limit=config.time_limit or (200 if area <= 100 else 5 * area),
         unreachable_cells=int(np.count_nonzero(floor_map.to_cover & ~reachable)),
+        goes_by_id=config.priority == "id",
     )
 
 

@@ -9,7 +9,7 @@ import numba
 import numpy as np
 
 from actors.envs.coverage import pieces_gained
-from actors.envs.floor import BORDER, MOVES, Floor, position_order
+from actors.envs.floor import BORDER, MOVES, Floor
 from actors.envs.search import (
     ALL_MOVES,
     Search,
@@ -65,7 +65,7 @@ class LocalViews:
             observation=ArraySpec("uint8", (floor.robots, _OBSERVATION_SIZE)),
             view=ArraySpec("uint8", (_VIEW_SIZE,)),
         )
-        self._guide, self._in_turn = guide, in_turn
+        self._floor, self._guide, self._in_turn = floor, guide, in_turn
         self._search = new_search(floor)
         per_turn, per_cell = (worlds, floor.robots), (worlds, len(floor.walls))
         self._step = _Step(
@@ -80,7 +80,7 @@ class LocalViews:
         )
 
     def observe(self, raw: Arrays, first: np.ndarray) -> Arrays:
-        order = position_order(raw["positions"])
+        order = self._floor.priority_order(raw["positions"])
         self._step.positions[:] = np.take_along_axis(raw["positions"], order, axis=1)
         self._step.unclaimed[:] = raw["uncovered"]
         self._step.remaining[:] = raw["remaining"]

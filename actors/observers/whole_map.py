@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from actors.envs.floor import MOVES, Floor, position_order
+from actors.envs.floor import MOVES, Floor
 from common.errors import InputError
 from common.specs import NOTHING, Arrays, ArraySpec, InputSpec
 
@@ -24,7 +24,7 @@ class WholeMap:
         planes[:, 0] = raw["uncovered"]
         np.add.at(planes[:, 1], (np.arange(worlds)[:, None], positions), 1)
         return {
-            "order": position_order(positions),
+            "order": self._floor.priority_order(positions),
             "alive": np.ones(positions.shape, bool),
             "observation": self._floor.unflatten(planes).reshape(worlds, -1),
         }

@@ -11,15 +11,20 @@ from common.config_files import default_preset, load_config, overlay, own_module
 from common.errors import InputError
 from common.factories import ALLOW_HELP, Modules
 from common.flags import CommandLine, take
-from common.process import log, usable_cores, usable_memory
+from common.process import log, usable_memory
 from common.schema import Settings, validate
 from learner.options import Device
-from pcrl.comparing.trial import CURVE_FILE, Terms, check_can_continue, read_curve, stored_curve
+from pcrl.comparing.trial import (
+    CURVE_FILE,
+    Terms,
+    Trial,
+    check_can_continue,
+    read_curve,
+    stored_curve,
+)
 
 if TYPE_CHECKING:
     from actors.tasks.base import PresentedTask
-
-_PROCESS_BYTES = 1 << 29
 
 
 class CompareOptions(Settings):
@@ -81,7 +86,7 @@ def compare(arguments: list[str], program: str) -> int:
     from actors.tasks import build_task
     from common.joint_size import check_training_fits
     from common.policy_files import load_trained
-    from pcrl.comparing.pool import run_trials
+    from pcrl.comparing.pool import run_trials, usual_jobs
 
     # The results cover the folder's earlier runs too, so all must be on the same terms.
     earlier = {
@@ -107,12 +112,12 @@ def compare(arguments: list[str], program: str) -> int:
     }
     for run, config in trials.items():
         check_can_continue(run, config, terms)
-    unfinished = {run: config for run, config in trials.items() if not stored_curve(run, terms)}
-    fitting = usable_memory() // (config.replay.memory + _PROCESS_BYTES)
-    jobs = options.jobs or max(1, min(usable_cores(), fitting))
+    unfinished = {
+        run: Trial(one, terms) for run, one in trials.items() if not stored_curve(run, terms)
+    }
+    jobs = options.jobs or usual_jobs(trials.values())
     log.info("%d of %d runs to do, %d at a time", len(unfinished), len(trials), jobs)
-    if status := run_trials(unfinished, terms, jobs, options.device):
-        log.info("saved; the same command resumes")
+    if status := run_trials(unfinished, jobs, options.device, "pcrl.comparing.trial"):
         return status
     _conclude(options.out, trials, tasks, terms)
     return 0

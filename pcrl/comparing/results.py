@@ -21,7 +21,7 @@ Curves = Mapping[str, Mapping[int, Sequence[Point]]]
 _NOT_MEASURES = ("env_steps", "updates", "seconds", "episodes", "return_std", "steps_std")
 
 
-def _write_csv(path: Path, rows: Sequence[Mapping[str, Any]]) -> None:
+def write_csv(path: Path, rows: Sequence[Mapping[str, Any]]) -> None:
     content = io.StringIO()
     writer = csv.DictWriter(content, list(dict.fromkeys(key for row in rows for key in row)))
     writer.writeheader()
@@ -92,7 +92,7 @@ def write_results(
         for seed, curve in seeds.items()
         for point in curve
     ]
-    _write_csv(out / "seeds.csv", rows)
-    _write_csv(out / "summary.csv", _summary_rows(curves))
-    _write_csv(out / "baselines.csv", [{"baseline": name} | row for name, row in baselines.items()])
+    write_csv(out / "seeds.csv", rows)
+    write_csv(out / "summary.csv", _summary_rows(curves))
+    write_csv(out / "baselines.csv", [{"baseline": name} | row for name, row in baselines.items()])
     _write_pdf(out / "curves.pdf", curves, labels, baselines, y_name)

@@ -1,8 +1,10 @@
 """One algorithm and seed of a comparison. As a process, it trains it and scores its snapshots."""
 
 import json
+from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from pydantic import BaseModel
 
@@ -11,6 +13,12 @@ from common.config_files import with_findings_of
 from common.errors import InputError
 from common.process import run_command
 from learner.options import TrainOptions
+
+if TYPE_CHECKING:
+    import numpy as np
+
+    from actors.policy import Policy
+    from actors.tasks.base import PresentedTask
 
 CURVE_FILE = "curve.json"
 
@@ -23,6 +31,11 @@ class Terms(BaseModel):
     points: int
     episodes: int
     eval_seed: int
+
+
+class Trial(NamedTuple):
+    config: Config
+    terms: Terms
 
 
 class StoredCurve(BaseModel):
@@ -63,34 +76,54 @@ def check_can_continue(run: Path, config: Config, terms: Terms) -> None:
             raise InputError(f"{run} kept no network at step {steps}: it had other --points")
 
 
-def _train_and_score(arguments: list[str]) -> int:
-    from actors.episodes import evaluation_seeds
-    from actors.evaluation import Evaluation, trained_player
+class Snapshot(NamedTuple):
+    point: Point  # its counters and scores
+    lengths: "np.ndarray"  # of the evaluation's episodes
+    player: "Callable[[int], Policy]"
+
+
+class Trained(NamedTuple):
+    run: Path
+    config: Config
+    task: "PresentedTask"
+    terms: Terms
+    device: str
+
+    def snapshots(self) -> Iterator[Snapshot]:
+        """Scores each one as it is asked for."""
+        from actors.episodes import evaluation_seeds
+        from actors.evaluation import Evaluation, trained_player
+        from common.policy_files import load_checkpoint
+        from learner.snapshots import snapshot_path, snapshot_steps
+
+        seeds = evaluation_seeds(self.terms.episodes, self.terms.eval_seed)
+        for steps in snapshot_steps(self.config, self.terms.points):
+            snapshot = load_checkpoint(snapshot_path(self.run, steps))
+            player = trained_player(self.config, self.task, snapshot.parts["network"])
+            evaluation = Evaluation(self.task, player, seeds)
+            yield Snapshot(snapshot.state | evaluation.finish(), evaluation.lengths(), player)
+
+
+def train_then(record: Callable[[Trained], None], arguments: list[str]) -> int:
+    """A trial's process, on the arguments that the pool gives it."""
     from actors.tasks import build_task
-    from common.policy_files import load_checkpoint, load_trained, write_atomically
-    from learner.snapshots import snapshot_path, snapshot_steps
+    from common.policy_files import load_trained
     from learner.start import start_run
 
-    config_file, options, terms = (
-        arguments[0],
-        arguments[1],
-        Terms.model_validate_json(arguments[2]),
-    )
-    status, run, allow = start_run(config_file, TrainOptions.model_validate_json(options), {})
-    if status or not run:
-        return status
-    config = load_trained(run).config
-    task, seeds = build_task(config, allow), evaluation_seeds(terms.episodes, terms.eval_seed)
-    curve = []
-    for steps in snapshot_steps(config, terms.points):
-        snapshot = load_checkpoint(snapshot_path(run, steps))
-        player = trained_player(config, task, snapshot.parts["network"])
-        curve.append(snapshot.state | Evaluation(task, player, seeds).finish())
-    write_atomically(
-        run / CURVE_FILE, json.dumps(StoredCurve(terms=terms, curve=curve).model_dump()).encode()
-    )
-    return 0
+    options = TrainOptions.model_validate_json(arguments[1])
+    status, run, allow = start_run(arguments[0], options, {})
+    if run and not status:
+        config, terms = load_trained(run).config, Terms.model_validate_json(arguments[2])
+        record(Trained(run, config, build_task(config, allow), terms, options.device))
+    return status
+
+
+def _store_curve(trained: Trained) -> None:
+    from common.policy_files import write_atomically
+
+    stored = StoredCurve(terms=trained.terms, curve=[one.point for one in trained.snapshots()])
+    write_atomically(trained.run / CURVE_FILE, json.dumps(stored.model_dump()).encode())
 
 
 if __name__ == "__main__":
-    run_command("trial", _train_and_score)
+    run_command("trial", partial(train_then, _store_curve))

@@ -1,0 +1,1 @@
+"""pcrl reproduce: the experiments of the two papers, beside their published numbers."""
