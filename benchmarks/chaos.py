@@ -19,6 +19,8 @@ from ledger import audit, steps_of_last_life
 from records import EVALUATION, RESULTS, SEEDS, Record, measured, pcrl, replay_reading, row
 
 PRESET, STEPS, FAULTS = "spread", 4_000_000, 50
+# More samples and inserts for each step than the preset has, so that faults meet more traffic.
+LOAD = ("--replay.samples-per-insert", 2, "--actor.worlds", 256, "--learning.tau", 0.02)
 SHARDS, ACTORS = ("replay-0", "replay-1"), ("actor-0", "actor-1")
 # Some outlast the 10 s after which a connection or a silent peer is given up.
 LONGEST_SECONDS = {"kill": 3, "pause": 15, "partition": 15}
@@ -68,7 +70,7 @@ def start_roles(hosts: dict[str, Host], folder: Path, seed: int) -> dict[str, Ro
     ledger = Path(__file__).with_name("ledger.py")
     commands = {
         "learner": [
-            *("-m", "learner", PRESET, "--max-steps", STEPS, "--seed", seed),
+            *("-m", "learner", PRESET, *LOAD, "--max-steps", STEPS, "--seed", seed),
             *("--out", folder / "run", "--bind", address["learner"]),
             *(f"--replay={address[shard]}" for shard in SHARDS),
         ]

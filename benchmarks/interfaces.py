@@ -23,10 +23,10 @@ from common.errors import InputError
 Case = Callable[[], Record]
 
 ROBOTS, AGENTS, FLOOR_SIDE = 180, 30, 28
-# Four inserts of the preset, and as many steps on its large input.
+# A few inserts of the preset, and as many steps on its large input.
 STEPS = {"fleet-18": 4096, "spread": 13_312, "spread-ep": 13_312}
 BASELINES = {"fleet-18": "greedy", "spread": "assignment", "spread-ep": "cbs"}
-ACTORS_STEPS = 200_000
+ACTORS_STEPS = 1_500_000
 TABLES = {"100,000 items": 41_600_000, "8 GB": 8 * 10**9}
 FORMS = {"_s": "{:.2f} s", "_us": "{:,.0f} µs", "_rate": "{:,.0f}/s", "_mb": "{:,.0f} MB"}
 

@@ -17,10 +17,13 @@ PEER_YARDSTICK_STEPS = 168 * 5200
 
 # Flags, and whether Numba's cache is empty. Training seed 100 passes -10 within these budgets.
 SPRINTS = {
-    "warm": ("spread --max-steps 160000", False),
-    "cold": ("spread --max-steps 160000", True),
-    "half the steps": ("spread --max-steps 80000", False),
-    "raw observation": ("spread --env.layout raw --max-steps 1100000", False),
+    "warm": ("spread --max-steps 1000000", False),
+    "short, warm": ("spread --max-steps 250000", False),
+    "short, cold": ("spread --max-steps 250000", True),
+    "raw observation": (
+        "spread --env.layout raw --replay.samples-per-insert 2 --max-steps 1100000",
+        False,
+    ),
 }
 
 # Per world: its flags, and what is trained in it on how many seeds.
@@ -28,24 +31,18 @@ WORLDS = {
     "": {
         "spread": 3,
         "spread-ep": 3,
-        "spread --env.fov 0": 3,
-        "spread --env.fov 0.5": 1,
-        "spread-ep --env.fov 0.5": 1,
-        "spread-ep --env.convention cbs": 1,
+        "spread --env.fov 0": 1,
         "spread --algo vdn": 1,
         "spread --algo iql": 1,
         "spread --algo pcrl": 1,
     },
-    "--env.noise 0.2": {"spread-ep": 3, "spread --env.fov 0": 1},
-    "--env.dynamics report": {"spread-ep": 1},
     "--env.agents 6": {"spread-ep": 1, "spread --env.fov 0": 1},
 }
 BASELINES = ("assignment", "cbs", "replay", "steer", "random")
 
 
-def score(source: object, flags: str, *more: str) -> Record:
-    real = [] if "report" in flags else ["--reference"]  # mpe2 lacks the report's dynamics
-    return json.loads(pcrl("eval", source, *more, *real, *EVALUATION))
+def score(source: object, *flags: str) -> Record:
+    return json.loads(pcrl("eval", source, *flags, "--reference", *EVALUATION))
 
 
 def train(flags: str, seed: int, cold: bool = False) -> Record:
@@ -59,11 +56,11 @@ def train(flags: str, seed: int, cold: bool = False) -> Record:
             for line in lines
             if "eval_return" in line
         ]
-        return record | score(run, flags)
+        return record | score(run)
 
 
 def sprints(results: Path) -> None:
-    row("One core", "Return", "Seconds", "Yardstick", "Times sooner than the peer")
+    row("One core", "Return", "Seconds", "Steps/s", "Yardstick", "Times sooner than the peer")
     for name, (flags, cold) in SPRINTS.items():
         runs = [
             measured(results, f"one core, {name}: seed {seed}", partial(train, flags, seed, cold))
@@ -71,7 +68,13 @@ def sprints(results: Path) -> None:
         ]
         for run in runs:
             run["sooner"] = PEER_YARDSTICK_STEPS / run["yardstick"] / run["command_seconds"]
-        forms = {"return_mean": ".2f", "command_seconds": ".1f", "yardstick": ",.0f"}
+            run["rate"] = run["env_steps"] / run["command_seconds"]
+        forms = {
+            "return_mean": ".2f",
+            "command_seconds": ".1f",
+            "rate": ",.0f",
+            "yardstick": ",.0f",
+        }
         row(name, *(each(runs, *form) for form in forms.items()), each(runs, "sooner", ".1f"))
 
 
@@ -86,7 +89,7 @@ def cases(results: Path) -> None:
             ]
             show(flags, runs, each(runs, "env_steps", ","))
         for name in BASELINES:
-            play = partial(score, "spread", world, "--baseline", name, *world.split())
+            play = partial(score, "spread", "--baseline", name, *world.split())
             label = f"{name} {world}".strip()
             show(label, [measured(results, label, play)])
 

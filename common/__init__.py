@@ -1,3 +1,3 @@
 """What several roles need: config, maps, the wire, metrics, networks and policy files."""
 
-__version__ = "0.5.0"
+__version__ = "0.6.0"

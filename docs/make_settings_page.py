@@ -10,6 +10,7 @@ from pcrl.evaluate import EvalOptions
 from pcrl.exporting.command import ExportOptions
 from pcrl.keys import KeysOptions
 from pcrl.reporting.command import ReportOptions
+from pcrl.reproducing.arms import ReproduceOptions
 from replay.__main__ import ReplayOptions
 
 INTRODUCTION = """# Settings
@@ -26,6 +27,7 @@ TABLES = {
     "`pcrl check-env`": CheckOptions,
     "`pcrl export`": ExportOptions,
     "`pcrl compare`": CompareOptions,
+    "`pcrl reproduce`": ReproduceOptions,
     "`pcrl report`": ReportOptions,
     "`pcrl keys`": KeysOptions,
     "`python -m replay`": ReplayOptions,
