@@ -1,8 +1,6 @@
 """Users' code, named as MODULE:FACTORY. Only modules that the user allows are imported."""
 
-import atexit
 import contextlib
-import gc
 import importlib
 import inspect
 import re
@@ -18,6 +16,7 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator
 
+from common import cycles
 from common.errors import InputError, RunError
 
 _MODULE = r"[^\W\d]\w*(\.[^\W\d]\w*)*"
@@ -172,7 +171,7 @@ def _borrowed_from(function: object, module: str) -> str | None:
 
 class Factory:
     def __init__(self, name: str, allow: Collection[str]) -> None:
-        atexit.unregister(gc.freeze)  # a user's objects may have files to flush at the exit
+        cycles.search_as_usual()
         self.name, self._folder = name, str(Path.cwd())
         module, _, attribute = name.partition(":")
         if module not in allow and name not in allow:

@@ -14,6 +14,8 @@ import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from common import cycles
+
 NOTIFY_SOCKET = "NOTIFY_SOCKET"
 READY, ALIVE, STATUS = "READY=1", "WATCHDOG=1", "STATUS="
 WORD_SECONDS = 0.5
@@ -53,6 +55,7 @@ def report_failure(cause: str) -> None:
 
 def start_watch(stall_seconds: float) -> None:
     _pulse.stall_seconds, _pulse.next_word = stall_seconds, 0.0
+    cycles.resume_searches()
     report_ready()
     beat()
 

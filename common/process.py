@@ -1,8 +1,6 @@
 """How each of our processes starts and ends: exit statuses, signals, logs and cores."""
 
-import atexit
 import contextlib
-import gc
 import logging
 import math
 import os
@@ -16,7 +14,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NoReturn
 
-from common import health
+from common import cycles, health
 from common.errors import RunError
 
 STARTED = time.monotonic()
@@ -56,10 +54,7 @@ def logging_to_stderr(name: str, level: int) -> Iterator[None]:
 
 def run_command(name: str, command: Callable[[list[str]], int]) -> NoReturn:
     """Run a command on this process's arguments, and exit with its status."""
-    # Searching all of torch's and Numba's objects for cycles, again and again while they load
-    # and once more at the exit, takes a third of a short command.
-    gc.set_threshold(*gc.get_threshold()[:2], 1000)
-    atexit.register(gc.freeze)
+    cycles.skip_searches()
     if folder := os.environ.pop(LAUNCHER_FOLDER, None):
         threading.Thread(target=_exit_with_launcher, args=[folder], daemon=True).start()
     health.report_to(os.environ.pop(health.NOTIFY_SOCKET, ""))  # our children are not its own

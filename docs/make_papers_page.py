@@ -13,6 +13,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     folder = parser.parse_args().folder
+    FILES.mkdir(exist_ok=True)
 
     def filled(section: re.Match) -> str:
         opening, name, closing = section.groups()

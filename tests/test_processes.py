@@ -7,9 +7,13 @@ import socket
 import stat
 import urllib.request
 from pathlib import Path
+from unittest import mock
 
 import pytest
 from helpers import eventually, is_running, journal, saved_counters, scrape, updates
+
+from learner import launcher
+from learner.options import TrainOptions
 
 ENDLESS = ("table-1", "--max-seconds", 600, "--out", "run")
 
@@ -64,6 +68,30 @@ def test_t6_impossible_settings_are_refused_at_the_start(flags, spawn):
     learner = spawn("learner", "table-1", "--actors", 1, *flags.split())
     assert learner.wait(60) == 2
     assert learner.output.count("\n") == 1
+
+
+def test_actors_beyond_the_cores_start_once_steps_arrive_and_as_others_have_loaded(monkeypatch):
+    started = []
+    monkeypatch.setattr(launcher, "usable_cores", lambda: 2)
+    monkeypatch.setattr(launcher, "_SECONDS_BETWEEN_LOOKS", 0)
+    monkeypatch.setattr(launcher, "Child", lambda *_: started.append(mock.Mock()) or started[-1])
+    counts = []
+    with launcher.Launcher(TrainOptions(), 5, 1 << 20, 1) as children:
+        for loaded, has_steps in (
+            (0, False),
+            (3, False),
+            (3, True),
+            (3, True),
+            (4, True),
+            (6, True),
+        ):
+            for number, child in enumerate(started):
+                child.is_loading = number >= loaded
+            if has_steps:
+                children.note_progress()
+            children.supervise()
+            counts.append(len(started))
+    assert counts == [3, 3, 5, 5, 6, 6]  # with the replay server
 
 
 def test_t8_a_killed_launcher_leaves_no_child_and_no_port(spawn, free_port):

@@ -15,8 +15,8 @@ from pcrl.reproducing.arms import ReproduceOptions, arm_of, arms_of
 from pcrl.reproducing.catalog import experiments
 from pcrl.reproducing.command import reproduce
 from pcrl.reproducing.findings import FINDINGS_FILE, TABLE_1_MOVES, Findings, settings_of
-from pcrl.reproducing.sheets import coverage, theory, values
-from pcrl.reproducing.study import played
+from pcrl.reproducing.sheets import theory, values
+from pcrl.reproducing.study import parameters, played
 
 EXPERIMENTS = {one.name: one for one in experiments(cases.FOVS)}
 
@@ -90,7 +90,7 @@ def test_a_page_has_three_columns_with_intervals_and_says_what_was_shorter(tmp_p
     page = (tmp_path / "aux-losses.md").read_text()
     assert "| pong, frames: type 2 | similar for both | 110 | 20 (10 to 30) |" in page
     assert "shorter than the paper's: pong-paper (950 of 2,000 episodes)" in page
-    assert "on an abacus: table-1-paper, table-1-type2-paper." in page  # 950 of 900
+    assert "on an abacus: table-1-paper (950 of 900 episodes)" in page
 
 
 def test_runs_with_other_settings_or_damaged_findings_are_refused(tmp_path):
@@ -104,6 +104,19 @@ def test_runs_with_other_settings_or_damaged_findings_are_refused(tmp_path):
             reproduce(["table-1", "--out", str(tmp_path)], "")
 
 
+def test_a_planner_without_its_network_is_named_before_any_training(tmp_path):
+    invent_runs("five-cases", ReproduceOptions(out=tmp_path))
+    with pytest.raises(InputError, match=r"fov-inf-none/.* is needed as a planner"):
+        reproduce(["conventions", "--out", str(tmp_path)], "")
+    assert not list(tmp_path.glob("runs/*cbs*"))
+
+
+@pytest.mark.parametrize("is_paper", [False, True])
+def test_in_pong_dqn_has_as_many_parameters_as_pcrl(is_paper):
+    ours, joint = (parameters(case.config(is_paper)) for case in (cases.PONG, cases.PONG_DQN))
+    assert joint == pytest.approx(ours, rel=0.02)
+
+
 def test_the_list_and_its_costs_follow_the_size(capsys):
     def listed(*flags):
         assert reproduce(list(flags), "") == 0
@@ -115,6 +128,7 @@ def test_the_list_and_its_costs_follow_the_size(capsys):
     flags = ("--seeds", "10", "--max-steps", "1300000", "--presets", "default")
     assert listed(*flags)["table-1"] == ["10", "17", "0"]
     assert listed("--every-fov", "--presets", "default")["fov"][0] == str(11 * 2 * 2 * 3)
+    assert listed("--every-paper-run", "--presets", "paper")["fov"][0] == str(4 * 2 * 2)
     with pytest.raises(InputError, match="did you mean table-1"):
         reproduce(["table1"], "")
 
@@ -145,7 +159,7 @@ def test_a_random_walk_covers_two_by_two_in_12_steps():
 def test_a_dqns_parameters_are_counted_without_building_it(preset):
     config = overlay(load_config(preset), {"algo": "dqn", "env.robots": 3})
     network = build_network(config, build_task(config).observer(1).spec)
-    assert coverage.parameters(config) == sum(one.numel() for one in network.parameters())
+    assert parameters(config) == sum(one.numel() for one in network.parameters())
 
 
 def test_an_interrupted_experiment_resumes_and_learns_theorem_3(spawn, tmp_path):

@@ -26,13 +26,14 @@ def python(*arguments, cwd):
     return subprocess.run(words, capture_output=True, text=True, cwd=cwd, timeout=240)
 
 
-def test_a_users_unflushed_file_is_written_at_the_exit(tmp_path):
+def test_a_users_cycles_are_collected_as_usual_and_at_the_exit(tmp_path):
     (tmp_path / "logged.py").write_text(
         "import gc\n"
         "from mpe2 import simple_spread_v4\n"
         "class Log:\n"
         "    def __del__(self, open=open):\n"
         "        with open('log.txt', 'w') as file: file.write('kept')\n"
+        "assert gc.get_threshold()[2] < 1000\n"
         "gc.disable()\n"
         "log = Log(); log.cycle = log; del log\n"
         "def make(): return simple_spread_v4.parallel_env()\n"

@@ -73,7 +73,10 @@ def check_can_continue(run: Path, config: Config, terms: Terms) -> None:
     reached = latest.state["counters"]["env_steps"]
     for steps in snapshot_steps(config, terms.points):
         if steps < reached and not snapshot_path(run, steps).exists():
-            raise InputError(f"{run} kept no network at step {steps}: it had other --points")
+            raise InputError(
+                f"{run} has no network at step {steps}: it lost its snapshots, or had other "
+                "--points; delete it to train it again"
+            )
 
 
 class Snapshot(NamedTuple):

@@ -41,6 +41,9 @@ class ReproduceOptions(Settings):
     every_fov: bool = Field(
         False, description="Sweep fov in steps of 0.1, and not only at 0, 0.3, 0.5 and 1."
     )
+    every_paper_run: bool = Field(
+        False, description="Also train the -paper twins that teams and fov leave out to save time."
+    )
     jobs: int | None = Field(None, ge=1, le=1024, description="As for pcrl compare.")
     device: Device = Field("auto", description="As for pcrl train.")
 
@@ -68,6 +71,10 @@ class Arm(NamedTuple):
         """Other steps make another run: its schedules and snapshots differ from the start."""
         return self.options.out / "runs" / self.name / f"{self.budget.steps}-steps-seed-{seed}"
 
+    @property
+    def planner(self) -> "Arm | None":
+        return arm_of(self.case.convention, self.is_paper, self.options)
+
     def config(self, seed: int) -> Config:
         """Without the frozen convention, whose run may not exist yet."""
         config = self.case.config(self.is_paper)
@@ -78,8 +85,8 @@ class Arm(NamedTuple):
 
     def trial(self, seed: int) -> Trial:
         config = self.config(seed)
-        if planner := arm_of(self.case.convention, self.is_paper, self.options):
-            config = overlay(config, {"env.convention": str(planner.run(seed).absolute())})
+        if self.planner:
+            config = overlay(config, {"env.convention": str(self.planner.run(seed).absolute())})
         terms = Terms(points=_POINTS, episodes=self.budget.episodes, eval_seed=EVALUATION_SEED)
         return Trial(config, terms)
 
@@ -87,6 +94,8 @@ class Arm(NamedTuple):
 def arm_of(case: Case | None, is_paper: bool, options: ReproduceOptions) -> Arm | None:
     budget = case and (case.paper if is_paper else case.default)
     if not (case and budget) or options.presets == ("default" if is_paper else "paper"):
+        return None
+    if not (budget.is_usual or options.every_paper_run):
         return None
     steps = round((options.max_steps or budget.steps) * (options.paper_scale if is_paper else 1))
     budget = budget._replace(steps=max(steps, _POINTS), seeds=options.seeds or budget.seeds)

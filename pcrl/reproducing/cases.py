@@ -23,10 +23,11 @@ class Budget(NamedTuple):
     rate: float  # steps a second on one core, roughly; only the listed cost reads it
     episodes: int = 1  # in an evaluation; one is enough where nothing is random
     seeds: int = 3
+    is_usual: bool = True  # or else trained only with --every-paper-run
 
 
-def _paper(steps: int, rate: float, episodes: int = 1) -> Budget:
-    return Budget(steps, rate, episodes, seeds=1)
+def _paper(steps: int, rate: float, episodes: int = 1, is_usual: bool = True) -> Budget:
+    return Budget(steps, rate, episodes, 1, is_usual)
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,7 @@ class Case:
     default: Budget | None
     paper: Budget | None = None
     changes: Mapping[str, Any] = field(default_factory=dict)
+    widths: tuple[int, int] | None = None  # by default and in the twin, if not the presets' own
     convention: "Case | None" = None  # whose run of the same seed is frozen as the planner
     paper_episodes: int | None = None  # the paper's own budget, where it is not the preset's
 
@@ -46,7 +48,8 @@ class Case:
         return replace(self, name=f"{self.name}-{suffix}", changes=changes, **fields)
 
     def config(self, is_paper: bool) -> Config:
-        return overlay(load_config(self.preset + "-paper" * is_paper), self.changes)
+        width = {"network.width": self.widths[is_paper]} if self.widths else {}
+        return overlay(load_config(self.preset + "-paper" * is_paper), {**self.changes, **width})
 
 
 TABLE_1 = Case("table-1", "table-1", Budget(300_000, 13_000), _paper(600, 30))
@@ -57,7 +60,8 @@ SLIPPING = FLEET.varied(
     "slip", {"env.slip": SLIP}, default=Budget(300_000, 3000, 1000), paper=_paper(1000, 4, 30)
 )
 PONG = Case("pong", "pong", Budget(600_000, 24_000, 52), _paper(6000, 130, 52))
-PONG_DQN = PONG.varied("dqn", {"algo": "dqn"}, paper=_paper(6000, 400, 52))
+# As in the paper, it has about as many parameters as PCRL.
+PONG_DQN = PONG.varied("dqn", {"algo": "dqn"}, paper=_paper(6000, 200, 52), widths=(178, 1024))
 PIXELS = Case("pong-pixels", "pong-pixels", Budget(900_000, 7000, 52, 1), _paper(4000, 80, 52))
 
 # Each preset's -paper twin with the auxiliary loss that the paper did not choose for it.
@@ -78,26 +82,29 @@ def team(robots: int, algo: str) -> Case | None:
     """On open-10, with equal steps for every size. None where the DQN would be too large."""
     if algo == "dqn" and robots > LARGEST_DQN_TEAM:
         return None
-    rate = 45_000 / (robots + 2) if algo == "pcrl" else 1e7 / (1000 + 4**robots)
-    default = Budget(40_000, rate, seeds=3 if rate > 1000 else 1)
+    rate = 45_000 / (robots + 2) if algo == "pcrl" else 4e6 / (400 + 4**robots)
+    paper_rate = 70 / robots if algo == "pcrl" else 1e5 / (1000 + 4**robots / 2)
     return Case(
         f"open-10-{algo}-{robots}-robots",
         "open-10",
-        default,
-        _paper(500, 70 / robots) if robots in (2, 6, 18) else None,
+        Budget(40_000, rate, seeds=1 if (algo, robots) == ("dqn", LARGEST_DQN_TEAM) else 3),
+        _paper(500, paper_rate, is_usual=robots in (2, 6, 12, 18)),
         {"algo": algo, "env.robots": robots},
         paper_episodes=min(40_000, 5000 * robots),
     )
 
 
-def ablations(case: Case) -> dict[str, Case]:
-    by_id, plain = {"env.priority": "id"}, {"network.tie_tolerance": 0, "explore.tie_tolerance": 0}
-    return {
-        "by position, consistent argmax": case,
-        "by position, plain argmax": case.varied("plain", plain, paper=None),
-        "by id, consistent argmax": case.varied("id", by_id, paper=None),
-        "by id, plain argmax": case.varied("id-plain", by_id | plain, paper=None),
-    }
+_BY_ID, _PLAIN = {"env.priority": "id"}, {"network.tie_tolerance": 0, "explore.tie_tolerance": 0}
+# Only table-1 has a tolerance wide enough to change a choice, so only there can it be taken away.
+ABLATIONS = {
+    "table-1": {
+        "by position, consistent argmax": TABLE_1,
+        "by position, plain argmax": TABLE_1.varied("plain", _PLAIN, paper=None),
+        "by id, consistent argmax": TABLE_1.varied("id", _BY_ID, paper=None),
+        "by id, plain argmax": TABLE_1.varied("id-plain", _BY_ID | _PLAIN, paper=None),
+    },
+    "fleet-18": {"by position": FLEET, "by id": FLEET.varied("id", _BY_ID, paper=None)},
+}
 
 
 def spread(fov: float, convention: str = "none", noise: float = 0.0) -> Case:
@@ -108,7 +115,7 @@ def spread(fov: float, convention: str = "none", noise: float = 0.0) -> Case:
         f"spread-fov-{fov:g}-{convention}" + "-noise" * bool(noise),
         "spread" if convention == "none" else "spread-ep",
         Budget(800_000, 70_000 if convention == "none" else 50_000, 1000),
-        _paper(300_000, 1400, 1000) if is_published else None,
+        _paper(300_000, 1100, 1000, is_usual=is_published),
         changes if is_frozen else changes | {"env.convention": convention},
         convention=spread(math.inf) if is_frozen else None,
     )

@@ -22,7 +22,7 @@ _Listed = dict[str, tuple[str, str, Sequence[Case | None]]]
 
 def experiments(fovs: Sequence[float]) -> list[Experiment]:
     teams = [cases.team(robots, algo) for robots in cases.TEAMS for algo in ("pcrl", "dqn")]
-    ablated = [*cases.ablations(cases.TABLE_1).values(), *cases.ablations(cases.FLEET).values()]
+    ablated = [case for varied in cases.ABLATIONS.values() for case in varied.values()]
     losses = [cases.TABLE_1, cases.PONG, *cases.OTHER_LOSSES.values()]
     pong = [cases.PONG, cases.PONG_DQN, cases.PIXELS]
     sweep = product(fovs, ("none", "assignment"), (0, cases.NOISE))

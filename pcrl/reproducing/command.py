@@ -1,9 +1,11 @@
 """pcrl reproduce"""
 
 from collections.abc import Sequence
+from pathlib import Path
 
 from common.errors import InputError, near_match
 from common.flags import CommandLine
+from common.policy_files import checkpoint_path
 from common.process import log
 from common.schema import validate
 from learner.run_folder import check_writable
@@ -48,14 +50,24 @@ def _list(known: Sequence[Experiment], options: ReproduceOptions) -> None:
     Console(markup=False, highlight=False).print(
         table,
         "Minutes are rough, for one core: our default presets, and then their -paper twins.",
-        "The papers' own size is --seeds 10, and --max-steps 4000000 or until their episodes pass.",
+        "Most -paper runs are shorter than the papers': see --seeds and --max-steps.",
         sep="\n",
     )
+
+
+def _check_has_network(run: Path) -> None:
+    if not checkpoint_path(run, "latest").exists():
+        raise InputError(
+            f"{run} is needed as a planner but has no checkpoint; delete it to retrain"
+        )
 
 
 def _train(arms: Sequence[Arm], options: ReproduceOptions) -> int:
     runs = [(arm, seed) for arm in arms for seed in range(arm.budget.seeds)]
     left = [(arm, seed) for arm, seed in runs if not read_findings(arm.run(seed), arm.config(seed))]
+    for arm, seed in left:
+        if arm.planner and (arm.planner, seed) not in left:
+            _check_has_network(arm.planner.run(seed))
     jobs = options.jobs or usual_jobs(arm.config(seed) for arm, seed in left)
     log.info("%d of %d runs to do, %d at a time", len(left), len(runs), jobs)
     left.sort(key=lambda run: -run[0].seconds / run[0].budget.seeds)  # so that no core idles long

@@ -33,8 +33,9 @@ def _sizes(experiment: Experiment, study: Study) -> list[str]:
         name, full = arm.name, arm.case.paper_episodes or own.max_episodes
         if arm.is_paper and own.max_steps and arm.budget.steps < own.max_steps:
             size += f", shorter than the paper's {own.max_steps:,}"
-        elif arm.is_paper and full and (episodes := min(run.episodes for run in runs)) < full:
-            size += ", shorter than the paper's"
+        elif arm.is_paper and full:
+            episodes = min(run.episodes for run in runs)
+            size += ", shorter than the paper's" * (episodes < full)
             name += f" ({episodes:,} of {full:,} episodes)"
         alike[size].append(name)
     return [f"{size}: {', '.join(names)}." for size, names in alike.items()]

@@ -1,6 +1,7 @@
 """Finished runs as an experiment reads them, and the table and figure that it makes of them."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +11,8 @@ from matplotlib.figure import Figure
 from actors.episodes import evaluation_seeds
 from actors.evaluation import Evaluation
 from actors.tasks import build_task
+from common.config import Config
+from common.networks import build_network
 from pcrl.curves import Series, draw
 from pcrl.reproducing.arms import EVALUATION_SEED, ReproduceOptions, arm_of
 from pcrl.reproducing.cases import Case
@@ -68,6 +71,14 @@ def played(case: Case, baseline: str, episodes: int) -> Evaluation:
     task = build_task(case.config(is_paper=False))
     player = task.baseline(baseline, EVALUATION_SEED)
     return Evaluation(task, player, evaluation_seeds(episodes, EVALUATION_SEED))
+
+
+def parameters(config: Config) -> int:
+    spec, outputs_left_out = build_task(config).observer(1).spec, 0
+    if config.algo == "dqn":  # it may be too large to build, so count one with a single output
+        spec, outputs_left_out = replace(spec, actions=1), spec.actions**spec.agents - 1
+    built = sum(weights.numel() for weights in build_network(config, spec).parameters())
+    return built + (config.network.width + 1) * outputs_left_out
 
 
 def panels(rows: int, columns: int) -> tuple[Figure, list[Axes]]:

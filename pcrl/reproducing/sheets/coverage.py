@@ -1,17 +1,13 @@
 """PCRL against the joint-action DQN and the heuristics, on coverage."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
 from itertools import product
 
 import numpy as np
 from matplotlib.axes import Axes
 
-from actors.tasks import build_task
 from actors.tasks.base import with_spread
-from common.config import Config
 from common.config_files import overlay
-from common.networks import build_network
 from pcrl.curves import Series
 from pcrl.reproducing import cases
 from pcrl.reproducing.study import (
@@ -24,6 +20,7 @@ from pcrl.reproducing.study import (
     curve,
     final,
     panels,
+    parameters,
     played,
     plot,
     untrained,
@@ -54,14 +51,6 @@ def open_10(study: Study) -> Sheet:
     levels = {name: one["return_mean"] for name, one in scores.items()}
     study.plot_both(axes, "open-10", algorithms, curve("return_mean"), "return", levels)
     return Sheet(rows, figure, ["The optimum is 50 steps, for a return of 74.", _GUIDED])
-
-
-def parameters(config: Config) -> int:
-    spec, outputs_left_out = build_task(config).observer(1).spec, 0
-    if config.algo == "dqn":  # it may be too large to build, so count one with a single output
-        spec, outputs_left_out = replace(spec, actions=1), spec.actions**spec.agents - 1
-    built = sum(weights.numel() for weights in build_network(config, spec).parameters())
-    return built + (config.network.width + 1) * outputs_left_out
 
 
 def _team_parameters(robots: int, algo: str, is_paper: bool) -> int:
@@ -107,7 +96,8 @@ def teams(study: Study) -> Sheet:
     for panel, (is_paper, preset) in zip(returns, PRESETS.items(), strict=True):
         lines = {algo: _returns_by_team(study, algo, is_paper) for algo in algorithms}
         plot(panel, f"return: {preset}", lines, "return", x_name="robots")
-    return Sheet(rows, figure, ["All robots start in one corner of open-10.", _GUIDED])
+    notes = ["All robots start in one corner of open-10. --every-paper-run fills any empty cells."]
+    return Sheet(rows, figure, [*notes, _GUIDED])
 
 
 def _violins(axes: Axes, lengths: Mapping[str, Sequence[int] | np.ndarray]) -> None:
@@ -125,7 +115,7 @@ def fleet(study: Study) -> Sheet:
     still, slipping = cases.FLEET, cases.SLIPPING
     rows = [
         study.row("No slip: return (optimum 52.5)", "about 50", still, final("return_mean")),
-        study.row("No slip: steps (optimum 3)", "about 8", still, final("steps_mean")),
+        study.row("No slip: steps (optimum 3)", "8, by its return", still, final("steps_mean")),
         study.row("No slip: steps, untrained", "", still, untrained("steps_mean")),
     ]
     for name in _HEURISTICS:
@@ -157,6 +147,8 @@ def fleet(study: Study) -> Sheet:
     notes = [
         "The paper gives neither its map nor its slip. fleet-18 has the same size, cells and "
         f"optimum, and at a slip of {cases.SLIP} `nearest` averages its heuristic's 24.5 steps.",
+        "The paper's returns are those of its training episodes, and ours are greedy. With slip, "
+        "ours are over 1,000 episodes, or 30 for the -paper preset.",
         "Mid-course is half of the steps. An episode ends after 200 steps, covered or not.",
         _GUIDED,
     ]

@@ -7,12 +7,14 @@ from pcrl.curves import Series
 from pcrl.reproducing import cases
 from pcrl.reproducing.study import (
     PRESETS,
+    Row,
     Sheet,
     Study,
     curve,
     final,
     over_training,
     panels,
+    parameters,
     played,
     plot,
     without_learning,
@@ -33,6 +35,9 @@ def frames(study: Study) -> Sheet:
         study.row(f"{name}: frames over training", "", case, over_training("steps_mean"))
         for name, (case, _) in trained.items()
     ]
+    for name, (case, _) in trained.items():
+        counts = (f"{parameters(case.config(is_paper)):,}" for is_paper in PRESETS)
+        rows.append(Row(f"{name}: parameters", "alike" * (case != cases.PIXELS), *counts))
     levels = {
         name: played(cases.PONG, name, STARTS).finish()["steps_mean"]
         for name in ("tracker", "random")

@@ -44,10 +44,19 @@ _SCALE = (
     "Scores are on the report's dynamics and scale, over 1,000 episodes. Walker et al.'s are read "
     "from their figure, and the report's come from playing its published weights."
 )
+_PLANNERS = (
+    "Our priors come from the `assignment` script. Walker et al. took theirs from CBS, and the "
+    "report from a frozen QMIX; `conventions` compares the three."
+)
 
 
 def _alone(case: Case, baseline: str) -> float:
     return played(case, baseline, _EPISODES).finish()["return_mean"]
+
+
+def _scores(run: Findings) -> Series:
+    """Without the untrained network's, which would flatten all others."""
+    return Series(*(axis[1:] for axis in curve("return_mean")(run)))
 
 
 def _losses(run: Findings) -> Series:
@@ -71,8 +80,9 @@ def five_cases(study: Study) -> Sheet:
         for name, case in five.items()
     ]
     levels = {"the planner alone": _alone(blind, "assignment"), "random": _alone(blind, "random")}
-    for (name, level), published in zip(levels.items(), ("report about -115", ""), strict=True):
-        rows.append(without_learning(name, published, [level]))
+    published = {"the planner alone": "report's QMIX planner about -115"}
+    for name, level in levels.items():
+        rows.append(without_learning(name, published.get(name, ""), [level]))
     rows += _followers(blind)
     for name, case in five.items():
         claim = "Walker: sooner with priors; report: no sooner" * (case == blind)
@@ -82,16 +92,14 @@ def five_cases(study: Study) -> Sheet:
         claim = "report: the lowest" * (case == cases.spread(math.inf))
         rows.append(study.row(f"Loss in the last tenth, case {name}", claim, case, _last_loss))
     figure, axes = panels(2, 2)
-    study.plot_both(axes[:2], "score", five, curve("return_mean"), "score", levels)
+    study.plot_both(axes[:2], "score", five, _scores, "score", levels)
     study.plot_both(axes[2:], "loss", five, _losses, "loss")
-    for panel in axes[:2]:
-        panel.set_ylim(1.1 * levels["random"], -100)
     for panel in axes[2:]:
         panel.set_yscale("log")
     notes = [
         _SCALE,
-        "Priors come from the `assignment` planner, which is given the true state when it plays "
-        "alone. The presets train on different rewards, so their losses do not compare.",
+        _PLANNERS,
+        "The presets train on different rewards, so their losses do not compare.",
     ]
     return Sheet(rows, figure, notes)
 
@@ -108,9 +116,7 @@ def conventions(study: Study) -> Sheet:
             rows.append(without_learning(f"{name} alone", alone, [_alone(case, name)]))
             rows += _followers(case, f", from {name}")
     figure, axes = panels(1, 2)
-    study.plot_both(axes, "no sensing", cases.CONVENTIONS, curve("return_mean"), "score")
-    for panel in axes:
-        panel.set_ylim(-240, -100)
+    study.plot_both(axes, "no sensing", cases.CONVENTIONS, _scores, "score")
     frozen = "`frozen` is the perfect-sensing run of the same preset and seed."
     return Sheet(rows, figure, [_SCALE, frozen])
 
@@ -146,5 +152,5 @@ def fov(study: Study) -> Sheet:
             for noise, convention in product(noises, kinds)
         }
         plot(panel, preset, curves, "score", x_name="fov")
-    notes = [_SCALE, "The -paper preset runs only where there is a published score."]
+    notes = [_SCALE, _PLANNERS, "--every-paper-run fills any empty cells."]
     return Sheet(rows, figure, notes)

@@ -110,7 +110,7 @@ def theorem_3(study: Study) -> Sheet:
         for name, case in learned.items()
     }
     plot(trained, "learned: default", curves, "steps to cover")
-    trained.set_ylim(3.5, 8.5)
+    trained.set_yscale("log")
     notes = [
         "The floor is the row `.R..`, whose two paths have the rewards of the paper's figure. "
         f"Every sequence of {_LONGEST_PATH} moves is played. The paper trains nothing here."

@@ -1,7 +1,7 @@
 """Experiments on the values that PCRL learns, and on the conventions by which it picks."""
 
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from itertools import product
 
 import numpy as np
@@ -73,6 +73,10 @@ def _worst_error(run: Findings) -> float:
     return np.abs(run.table - exact_table()).max()
 
 
+def _state_value(state: int, run: Findings) -> float:
+    return max(run.table[state][0])
+
+
 def _takes_the_papers_moves(run: Findings) -> float:
     return float(run.moves == TABLE_1_MOVES)
 
@@ -90,6 +94,10 @@ def table_1(study: Study) -> Sheet:
             _listed(q[:, state, turn].mean(0), ".2f") if len(q) else "" for q in learned.values()
         )
         rows.append(Row(name, _listed(_PUBLISHED[state, turn], ".2f"), *means))
+    for state, best in enumerate(exact[:, 0].max(-1)):
+        name = f"State {state + 1}, max Q1 (exact: {best:g})"
+        published = f"{_PUBLISHED[state, 0].max():.2f}"
+        rows.append(study.row(name, published, case, partial(_state_value, state)))
     rows += [
         study.row("Worst error", f"{np.abs(_PUBLISHED - exact).max():.2f}", case, _worst_error),
         study.row("Takes the table's actions (1: yes)", "1", case, _takes_the_papers_moves),
@@ -143,16 +151,13 @@ def auxiliary_losses(study: Study) -> Sheet:
 def ablation(study: Study) -> Sheet:
     figure, axes = panels(1, 2)
     rows = []
-    for panel, task in zip(axes, (cases.TABLE_1, cases.FLEET), strict=True):
-        varied = cases.ablations(task)
-        measures = {
-            "steps at the end": final("steps_mean"),
-            "steps over training": over_training("steps_mean"),
-        }
-        if task is cases.TABLE_1:
+    for panel, (task, varied) in zip(axes, cases.ABLATIONS.items(), strict=True):
+        measures = {"steps at the end": final("steps_mean")}
+        measures["steps over training"] = over_training("steps_mean")
+        if task == "table-1":
             measures["takes the table's actions (1: yes)"] = _takes_the_papers_moves
         rows += [
-            study.row(f"{task.name}, {what}: {name}", "", case, measure)
+            study.row(f"{task}, {what}: {name}", "", case, measure)
             for what, measure in measures.items()
             for name, case in varied.items()
         ]
@@ -160,10 +165,13 @@ def ablation(study: Study) -> Sheet:
             name: [curve("steps_mean")(run) for run in study.runs(case, is_paper=False)]
             for name, case in varied.items()
         }
-        plot(panel, f"{task.name}: default", curves, "steps to cover")
-        panel.set_ylim(2.5, 10.5)
+        plot(panel, f"{task}: default", curves, "steps to cover")
+        panel.set_yscale("log")
     notes = [
         "The paper has no such ablation. Its network's state holds no ids, so it cannot go by id.",
-        "Steps over training are the mean of the 10 checkpoints. A plain argmax has no tolerance.",
+        "The consistent argmax takes the first action within 0.2 of the best on table-1. The plain "
+        "one has no tolerance, so among equally good actions the network's error decides. "
+        "Elsewhere the tolerance is 0.0001, and the two hardly differ.",
+        "Steps over training are the mean of the 10 checkpoints.",
     ]
     return Sheet(rows, figure, notes)
