@@ -43,9 +43,8 @@ def interval(values: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
 
 def with_interval(values: Sequence[float]) -> str:
     ends, varies = interval(np.array(values)), np.ptp(values) > 0
-    return f"{np.mean(values):.4g}" + (
-        f" ({ends[0]:.4g} to {ends[1]:.4g})" if varies and ends else ""
-    )
+    mean, low, high = (f"{float(f'{one:.4g}'):g}" for one in (np.mean(values), *(ends or (0, 0))))
+    return f"{mean} ({low} to {high})" if varies and ends else mean
 
 
 def aligned(seeds: Sequence[Series], held: bool) -> tuple[np.ndarray, np.ndarray]:

@@ -124,8 +124,8 @@ def test_the_list_and_its_costs_follow_the_size(capsys):
         return {row[0]: row[-3:] for row in rows if row}
 
     assert listed().keys() >= {*EXPERIMENTS, "pcrl", "priors", "all"}
-    # 10 seeds of 1,300,000 steps at 13,000 a second, and 4 s beside: 1,040 s.
-    flags = ("--seeds", "10", "--max-steps", "1300000", "--presets", "default")
+    # 10 seeds of 1,000,000 steps at 10,000 a second, and 4 s beside: 1,040 s.
+    flags = ("--seeds", "10", "--max-steps", "1000000", "--presets", "default")
     assert listed(*flags)["table-1"] == ["10", "17", "0"]
     assert listed("--every-fov", "--presets", "default")["fov"][0] == str(11 * 2 * 2 * 3)
     assert listed("--every-paper-run", "--presets", "paper")["fov"][0] == str(4 * 2 * 2)

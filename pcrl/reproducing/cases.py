@@ -52,14 +52,15 @@ class Case:
         return overlay(load_config(self.preset + "-paper" * is_paper), {**self.changes, **width})
 
 
-TABLE_1 = Case("table-1", "table-1", Budget(300_000, 13_000), _paper(600, 30))
+# The one twin that is cheap enough to train for the paper's own 900 episodes.
+TABLE_1 = Case("table-1", "table-1", Budget(300_000, 10_000), _paper(23_000, 30))
 OPEN_10 = Case("open-10", "open-10", Budget(400_000, 10_000), _paper(4000, 30))
 OPEN_10_DQN = OPEN_10.varied("dqn", {"algo": "dqn"}, paper=_paper(4000, 100))
 FLEET = Case("fleet-18", "fleet-18", Budget(200_000, 3000), _paper(1000, 4))
 SLIPPING = FLEET.varied(
     "slip", {"env.slip": SLIP}, default=Budget(300_000, 3000, 1000), paper=_paper(1000, 4, 30)
 )
-PONG = Case("pong", "pong", Budget(600_000, 24_000, 52), _paper(6000, 130, 52))
+PONG = Case("pong", "pong", Budget(600_000, 20_000, 52), _paper(6000, 130, 52))
 # As in the paper, it has about as many parameters as PCRL.
 PONG_DQN = PONG.varied("dqn", {"algo": "dqn"}, paper=_paper(6000, 200, 52), widths=(178, 1024))
 PIXELS = Case("pong-pixels", "pong-pixels", Budget(900_000, 7000, 52, 1), _paper(4000, 80, 52))

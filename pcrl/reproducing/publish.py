@@ -55,7 +55,8 @@ def publish(experiment: Experiment, options: ReproduceOptions) -> None:
     out, name, study = options.out, experiment.name, Study(options)
     module, function = f"{__package__}.sheets.{experiment.sheet}".rsplit(".", 1)
     out.mkdir(parents=True, exist_ok=True)
-    with matplotlib.rc_context(STYLE):
+    # No label here is a user's, and a logarithmic axis writes its ticks as formulas.
+    with matplotlib.rc_context(STYLE | {"text.parse_math": True}):
         sheet: Sheet = getattr(import_module(module), function)(study)
         for kind, metadata in _NO_DATE.items():
             sheet.figure.savefig(content := io.BytesIO(), format=kind, metadata=metadata)

@@ -82,7 +82,7 @@ def parameters(config: Config) -> int:
 
 
 def panels(rows: int, columns: int) -> tuple[Figure, list[Axes]]:
-    figure = Figure(figsize=(4.2 * columns, 3 * rows), layout="constrained")
+    figure = Figure(figsize=(4.2 * columns, 3.4 * rows), layout="constrained")
     return figure, list(figure.subplots(rows, columns, squeeze=False).flat)
 
 
@@ -95,7 +95,8 @@ def plot(
     x_name: str = "environment steps",
 ) -> None:
     if lines := draw(axes, curves, levels or {}, x_name, y_name):
-        axes.legend(lines.values(), lines, fontsize="x-small", framealpha=0.7)
+        below = {"bbox_to_anchor": (0.5, -0.2), "ncols": 2, "frameon": False}
+        axes.legend(lines.values(), lines, loc="upper center", fontsize="x-small", **below)
     axes.set_title(title, fontsize="medium")
 
 

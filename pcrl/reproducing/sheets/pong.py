@@ -71,6 +71,7 @@ def gap(study: Study) -> Sheet:
     study.plot_both(axes[2:], "training", {"pcrl": case}, curve("gap"), "median size of the gap")
     notes = [
         "The gap is (max Q2 - max Q1) / max Q1. Rows have the median of its size along one greedy "
-        "episode. In the default network it is zero by construction, to within the tie tolerance."
+        "episode. In the default network it is zero by construction, to within the tie tolerance, "
+        "which shows only where max Q1 is itself near zero."
     ]
     return Sheet(rows, figure, notes)
