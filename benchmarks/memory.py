@@ -47,6 +47,7 @@ def measure(preset: str) -> Record:
     capacity = CAPACITIES[preset]
     with tempfile.TemporaryDirectory() as folder:
         flags = (preset, "--actors", 1, "--replay.capacity", capacity, "--max-steps", 25 * capacity)
+        flags += ("--replay.samples-per-insert", 2, "--actor.worlds", 256) * (preset == "spread")
         flags += ("--out", folder, "--metrics-port", PORT)
         with subprocess.Popen([sys.executable, "-m", "learner", *map(str, flags)]) as learner:
             try:

@@ -49,7 +49,8 @@ def test_t2_a_run_on_two_shards_outlives_each_process_and_shows_no_key(spawn, fr
         return [scrape(port + role).get(f"pcrl_replay_{name}", 0) for role in (1, 2)]
 
     first, second, _ = (start(role) for role in (1, 2, 3))
-    assert start(0, "spread", "--max-steps", 150_000).wait(120) == 0
+    load = ("--replay.samples-per-insert", 2, "--actor.worlds", 256)
+    assert start(0, "spread", *load, "--max-steps", 150_000).wait(120) == 0
     assert min(of_shards("samples_total")) > 50_000
     assert of_shards("samples_per_insert") == pytest.approx([2, 2], rel=0.1)
     assert (of_shards("run_open"), of_shards("run_finished")) == ([0, 0], [1, 1])

@@ -96,6 +96,8 @@ def teams(study: Study) -> Sheet:
     for panel, (is_paper, preset) in zip(returns, PRESETS.items(), strict=True):
         lines = {algo: _returns_by_team(study, algo, is_paper) for algo in algorithms}
         plot(panel, f"return: {preset}", lines, "return", x_name="robots")
+    for panel in (sizes, *returns):
+        panel.set_xticks(cases.TEAMS)
     notes = ["All robots start in one corner of open-10. --every-paper-run fills any empty cells."]
     return Sheet(rows, figure, [*notes, _GUIDED])
 
