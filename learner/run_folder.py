@@ -12,6 +12,8 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any, Self
 
+from pydantic import TypeAdapter
+
 from common import __version__
 from common.config import BUDGETS, Config
 from common.config_files import RUN_TABLE, load_config, read_toml, to_toml
@@ -88,6 +90,16 @@ def check_writable(path: Path) -> None:
     for file in (path / name for name in (METRICS_FILE, _LOCK_FILE, SNAPSHOTS_FOLDER)):
         if os.path.islink(file):  # noqa: PTH114 (Path's raises on a long name)
             raise InputError(f"{file} is a symbolic link, and a run writes through none")
+
+
+def read_metrics(path: Path) -> list[dict[str, float]]:
+    file, line = path / METRICS_FILE, TypeAdapter(dict[str, float])
+    # A live run may be halfway through its last line.
+    *texts, _ = file.read_bytes().split(b"\n") if file.exists() else [b""]
+    try:
+        return [line.validate_python(json.loads(text)) for text in texts if text.strip()]
+    except ValueError:
+        raise InputError(f"{file}: a line is damaged") from None
 
 
 def current_summary(path: Path, updates: int) -> dict[str, Any] | None:

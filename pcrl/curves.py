@@ -41,10 +41,16 @@ def interval(values: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
     return result.confidence_interval
 
 
+def _four_digits(value: np.floating | np.ndarray) -> str:
+    """Up to a million without an exponent."""
+    rounded = float(f"{value:.4g}")
+    return f"{rounded:g}"
+
+
 def with_interval(values: Sequence[float]) -> str:
     ends, varies = interval(np.array(values)), np.ptp(values) > 0
-    mean, low, high = (f"{float(f'{one:.4g}'):g}" for one in (np.mean(values), *(ends or (0, 0))))
-    return f"{mean} ({low} to {high})" if varies and ends else mean
+    mean = _four_digits(np.mean(values))
+    return f"{mean} ({' to '.join(map(_four_digits, ends))})" if varies and ends else mean
 
 
 def aligned(seeds: Sequence[Series], held: bool) -> tuple[np.ndarray, np.ndarray]:

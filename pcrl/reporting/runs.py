@@ -1,21 +1,19 @@
 """What a report reads from run folders."""
 
-import json
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from pydantic import BaseModel, TypeAdapter, ValidationError
+from pydantic import BaseModel, ValidationError
 
 from common.config import Config
 from common.errors import InputError
 from common.policy_files import Checkpoint, checkpoint_path, load_trained
-from learner.run_folder import ANIMATION_FILE, METRICS_FILE, current_summary
+from learner.run_folder import ANIMATION_FILE, current_summary, read_metrics
 from pcrl.curves import Series
 
 MAX_RUNS = 1000
-_LINE = TypeAdapter(dict[str, float])
 
 
 class Summary(BaseModel):
@@ -68,15 +66,6 @@ def find_runs(paths: Sequence[Path]) -> list[Path]:
     return list(found.values())
 
 
-def _read_lines(file: Path) -> list[dict[str, float]]:
-    # A live run may be halfway through its last line.
-    *texts, _ = file.read_bytes().split(b"\n") if file.exists() else [b""]
-    try:
-        return [_LINE.validate_python(json.loads(text)) for text in texts if text.strip()]
-    except ValueError:
-        raise InputError(f"{file}: a line is damaged") from None
-
-
 def _stored_summary(path: Path, updates: int) -> Summary | None:
     try:
         return Summary.model_validate(current_summary(path, updates))
@@ -110,7 +99,7 @@ def read_run(path: Path, allow: Collection[str]) -> Run:
         path,
         latest.config,
         counters,
-        _read_lines(path / METRICS_FILE),
+        read_metrics(path),
         summary,
         gif,
         latest.state["concluded"],

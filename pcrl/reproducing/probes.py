@@ -13,7 +13,7 @@ from common.policy_files import write_atomically
 from common.process import run_command
 from learner.devices import choose_device
 from learner.losses import micro_step_gaps
-from learner.run_folder import METRICS_FILE
+from learner.run_folder import read_metrics
 from pcrl.comparing.trial import Trained, train_then
 from pcrl.reproducing.findings import FINDINGS_FILE, TABLE_1_MOVES, Findings, settings_of
 from pcrl.trace import Trace, trace_episode
@@ -37,14 +37,14 @@ def _gaps(trace: Trace) -> list[float]:
 
 def _record(trained: Trained) -> None:
     run, config, task, terms, _ = trained
-    lines = [json.loads(line) for line in (run / METRICS_FILE).read_text().splitlines()]
+    lines = read_metrics(run)
     device = choose_device(trained.device)
     findings = Findings(
         settings=settings_of(config),
         device=torch.cuda.get_device_name(device) if device.type == "cuda" else "one CPU core",
-        episodes=lines[-1]["episodes"],
+        episodes=int(lines[-1]["episodes"]),
         curve=[],
-        losses=[(line["env_steps"], line["loss"]) for line in lines if "loss" in line],
+        losses=[(int(line["env_steps"]), line["loss"]) for line in lines if "loss" in line],
     )
     is_table_1 = config.env.map == "table-1"
     has_gaps = config.algo == "pcrl" and (is_table_1 or config.env.name == "pong")
