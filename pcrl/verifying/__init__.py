@@ -1,0 +1,1 @@
+"""pcrl verify: a check of a plan that shares no code with the planner."""
