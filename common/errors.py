@@ -1,6 +1,7 @@
 """Failures that reach the user as one line, and helpers that word them."""
 
 import difflib
+import os
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -37,3 +38,10 @@ def read_text(path: Path, most_bytes: int) -> str:
     if len(text) > most_bytes:
         raise InputError(f"{path}: larger than the limit of {most_bytes >> 20} MiB")
     return text
+
+
+def check_out_folder(path: Path) -> None:
+    """That it is a folder which this user can write to, or can be made one."""
+    nearest = next(folder for folder in (path, *path.absolute().parents) if os.path.lexists(folder))
+    if not (nearest.is_dir() and os.access(nearest, os.W_OK | os.X_OK)):
+        raise InputError(f"--out {path}: {nearest} is not a folder that this user can write to")

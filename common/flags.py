@@ -1,6 +1,7 @@
 """Command lines made from typed settings: one flag, with its help, for every field."""
 
 import argparse
+import re
 from collections.abc import Collection, Sequence
 from typing import Any, Literal, NoReturn, get_args, get_origin
 
@@ -23,6 +24,8 @@ class CommandLine(argparse.ArgumentParser):
         usage = f"%(prog)s {operands} [flags]".replace("  ", " ")
         super().__init__(program, usage, description, allow_abbrev=False)
         self._flags: list[str] = []
+        # Before Python 3.14, argparse takes a value such as -1.5,0.5 for a flag.
+        self._negative_number_matcher = re.compile(r"-\.?\d")
 
     def error(self, message: str) -> NoReturn:
         raise InputError(message)
@@ -49,7 +52,9 @@ class CommandLine(argparse.ArgumentParser):
                 how = {"action": "append", "metavar": "MODULE" if key == "allow" else "ADDRESS"}
             elif defaults and field.default not in (None, {}):
                 text += f" (default: {field.default})"
-            if get_origin(field.annotation) is Literal:
+            if field.title:
+                how["metavar"] = field.title
+            elif get_origin(field.annotation) is Literal:
                 how["metavar"] = "|".join(get_args(field.annotation))
             elif field.annotation is bool and "." in key:
                 how["metavar"] = "true|false"

@@ -30,17 +30,17 @@ class FloorMap:
 def load_map(source: str, folder: Path = Path()) -> FloorMap:
     """A built-in task, a map's own text (it has a newline), or a path from `folder`."""
     if "\n" in source:
-        return _parse(source, "env.map")
+        return parse_map(source, "env.map")
     if source in TASKS:
-        return _parse(TASKS[source].read_text(encoding="utf-8"), source, reference=source)
+        return parse_map(TASKS[source].read_text(encoding="utf-8"), source, reference=source)
     # Unlike pathlib's, these two take any text without raising.
     path = folder / os.path.expanduser(source)  # noqa: PTH111
     if not os.path.exists(path):  # noqa: PTH110
         raise InputError(f"env.map: no file or built-in task {path}{near_match(source, TASKS)}")
-    return _parse(read_text(path, MAX_MAP_BYTES), str(path))
+    return parse_map(read_text(path, MAX_MAP_BYTES), str(path))
 
 
-def _parse(text: str, name: str, reference: str = "") -> FloorMap:
+def parse_map(text: str, name: str, reference: str = "") -> FloorMap:
     rows = [row for line in text.split("\n") if (row := line.strip())]
     movingai = bool(rows) and rows[0].lower().startswith("type")
     if movingai:

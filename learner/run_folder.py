@@ -17,7 +17,7 @@ from pydantic import TypeAdapter
 from common import __version__
 from common.config import BUDGETS, Config
 from common.config_files import RUN_TABLE, load_config, read_toml, to_toml
-from common.errors import InputError
+from common.errors import InputError, check_out_folder
 from common.policy_files import (
     FORMAT,
     check_format,
@@ -83,9 +83,7 @@ def check_same_run(path: Path, stored: Config, asked: Config) -> None:
 
 
 def check_writable(path: Path) -> None:
-    nearest = next(folder for folder in (path, *path.absolute().parents) if os.path.lexists(folder))
-    if not (nearest.is_dir() and os.access(nearest, os.W_OK | os.X_OK)):
-        raise InputError(f"--out {path}: {nearest} is not a folder that this user can write to")
+    check_out_folder(path)
     # All else is replaced, not written through. Someone else's run could point these anywhere.
     for file in (path / name for name in (METRICS_FILE, _LOCK_FILE, SNAPSHOTS_FOLDER)):
         if os.path.islink(file):  # noqa: PTH114 (Path's raises on a long name)

@@ -15,6 +15,9 @@ _COMMANDS = {
     "compare": ("pcrl.comparing.command", "compare", "train algorithms on equal terms, over seeds"),
     "reproduce": ("pcrl.reproducing.command", "reproduce", "repeat the two papers' experiments"),
     "report": ("pcrl.reporting.command", "report", "write one HTML page about some runs"),
+    "plan": ("pcrl.planning.command", "plan", "make verified coverage routes for a real floor"),
+    "replan": ("pcrl.planning.command", "replan", "go on from a part-done plan, after a mishap"),
+    "verify": ("pcrl.verifying.command", "verify", "check a plan against its map"),
     "keys": ("pcrl.keys", "keys", "make the keys for a run across machines"),
     "presets": ("pcrl.presets", "presets", "list the presets, or print one as TOML"),
 }

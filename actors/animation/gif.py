@@ -2,7 +2,7 @@
 
 import colorsys
 import io
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Protocol
 
@@ -33,8 +33,8 @@ def agent_colours(agents: int) -> np.ndarray:
     return (255 * np.array(colours)).astype(np.uint8)
 
 
-def gif_of(film: Film) -> bytes:
-    frames = [frame.quantize(method=Image.Quantize.FASTOCTREE) for frame in film.frames()]
+def gif_of(pictures: Iterable[Image.Image]) -> bytes:
+    frames = [picture.quantize(method=Image.Quantize.FASTOCTREE) for picture in pictures]
     durations = [700] + [80] * (len(frames) - 2) + [1500]
     content = io.BytesIO()
     frames[0].save(
@@ -44,4 +44,4 @@ def gif_of(film: Film) -> bytes:
 
 
 def write_gif(film: Film, path: Path) -> None:
-    write_atomically(path, gif_of(film))
+    write_atomically(path, gif_of(film.frames()))

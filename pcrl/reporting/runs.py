@@ -83,7 +83,7 @@ def _score_now(latest: Checkpoint, allow: Collection[str]) -> tuple[Summary, byt
     torch.set_num_threads(1)
     run = latest.config, build_task(latest.config, allow), latest.parts["network"]
     film = film_of(*run)
-    return Summary(**summarize(*run)), gif_of(film) if film else None
+    return Summary(**summarize(*run)), gif_of(film.frames()) if film else None
 
 
 def read_run(path: Path, allow: Collection[str]) -> Run:

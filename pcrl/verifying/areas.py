@@ -25,6 +25,7 @@ class Areas:
     pieces: list[tuple[float, float, float]]  # the largest unreachable ones: area, and x, y inside
     missed_pixels: np.ndarray  # [image row, column]
     unreachable_pixels: np.ndarray
+    kept_out_pixels: np.ndarray
 
 
 def measure_areas(routes: Routes, floor: MetricFloor) -> Areas:
@@ -53,6 +54,7 @@ def measure_areas(routes: Routes, floor: MetricFloor) -> Areas:
         pieces=pieces,
         missed_pixels=missed,
         unreachable_pixels=unreachable,
+        kept_out_pixels=~floor.walls.solid & ~pixels,
     )
 
 

@@ -1,7 +1,6 @@
 """pcrl verify"""
 
 import base64
-import json
 import os
 import zlib
 from pathlib import Path
@@ -9,26 +8,18 @@ from pathlib import Path
 from common.errors import InputError, read_text
 from common.flags import CommandLine
 from pcrl.verifying.faults import counted
-from pcrl.verifying.schema import Plan, Source, parse_plan
+from pcrl.verifying.plan_file import read_plan
+from pcrl.verifying.schema import Plan, Source
 from pcrl.verifying.sources import MOST_IMAGE_BYTES, parse_ros, unpack
 from pcrl.verifying.verdict import judge_plan
 
-MOST_PLAN_BYTES = 512 << 20
 MOST_MAP_BYTES = 64 << 20
 
 
 def verify(arguments: list[str], program: str) -> int:
     command = CommandLine(program, "Check a plan against its map, apart from the planner.", "PLAN")
     command.add_argument("plan", type=Path, metavar="PLAN", help="a plan.json, or its folder")
-    path = command.given(arguments)["plan"]
-    if os.path.isdir(path):  # noqa: PTH112 (Path.is_dir raises on a name that is too long)
-        path /= "plan.json"
-    text = read_text(path, MOST_PLAN_BYTES)
-    try:
-        plan = parse_plan(_document(text))
-        verdict = judge_plan(plan)
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None
+    path, _, plan, verdict = read_plan(command.given(arguments)["plan"])
 
     if verdict.faults:
         print(f"{path} does not hold:", *verdict.faults, sep="\n  ")
@@ -46,13 +37,6 @@ def verify(arguments: list[str], program: str) -> int:
         )
     print(*verdict.coverage_lines(), sep="\n")
     return 0
-
-
-def _document(text: str) -> object:
-    try:
-        return json.loads(text)
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"not valid JSON: {error}") from None
 
 
 def _faults_on_present_files(plan: Plan, folder: Path) -> list[str]:

@@ -1,0 +1,164 @@
+"""Exact distances between any two cells, in memory that grows with the cells alone.
+
+Near pairs stand in a table. Far ones are searched for, led by landmarks, and then remembered.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from actors.conventions.routes.graph import FAR, MAX_CELLS, NONE, Graph, Job, inlined, kernel
+
+CANDIDATES = 8
+_REACH = 4  # of the table, in steps
+_SIDE = 2 * _REACH + 1
+_LANDMARKS = 8
+
+
+class Ruler(NamedTuple):
+    """Threads may share all but `visits` and `stacks`."""
+
+    places: np.ndarray
+    neighbours: np.ndarray
+    regions: np.ndarray
+    table: np.ndarray  # [cell, offset in a square around it]: the distance, or 0 if beyond reach
+    candidates: np.ndarray  # [cell, rank]: the nearest wanted cells, for wanted cells and ends
+    landmarks: np.ndarray  # [cell, landmark] distances
+    remembered: np.ndarray  # a pair and its distance in one number, so that no write is torn
+    visits: np.ndarray  # [cell, (the last search that came here, its steps)]; a last row counts
+    stacks: np.ndarray
+
+    def for_another_thread(self) -> "Ruler":
+        return self._replace(visits=np.zeros_like(self.visits), stacks=np.empty_like(self.stacks))
+
+
+def ruler_of(job: Job) -> Ruler:
+    cells = len(job.wanted)
+    ruler = Ruler(
+        *job.graph,
+        job.graph.regions(),
+        np.zeros((cells, _SIDE * _SIDE), np.uint8),
+        np.full((cells, CANDIDATES), NONE, np.int32),
+        _landmark_distances(job.graph, job.starts),
+        np.zeros(1 << min(22, (256 * cells).bit_length()), np.int64),
+        np.zeros((cells + 1, 2), np.int32),
+        np.empty((2, 4 * cells), np.int32),
+    )
+    ends = np.concatenate([job.starts, job.homes[job.homes != NONE]])
+    _survey(ruler, np.union1d(np.flatnonzero(job.wanted), ends), job.wanted)
+    return ruler
+
+
+def _landmark_distances(graph: Graph, starts: np.ndarray) -> np.ndarray:
+    """Each landmark is the cell farthest from those before it."""
+    nearest = graph.spread(starts)[0]
+    nearest[nearest == FAR] = 0
+    nearest[nearest.argmax()], columns = FAR, []
+    nearest[nearest > 0] = FAR - (nearest[nearest > 0] < FAR)
+    for _ in range(_LANDMARKS):
+        columns.append(graph.spread(nearest.argmax(keepdims=True))[0])
+        nearest = np.minimum(nearest, columns[-1])
+    return np.stack(columns, axis=1)
+
+
+@inlined
+def begin_search(visits: np.ndarray, cell: int) -> int:
+    """Returns the number that marks this search's visits."""
+    visits[-1, 0] += 1
+    visits[cell, 0], visits[cell, 1] = visits[-1, 0], 0
+    return visits[-1, 0]
+
+
+@inlined
+def _offset(places: np.ndarray, cell: int, other: int) -> int:
+    across, down = places[other, 0] - places[cell, 0], places[other, 1] - places[cell, 1]
+    return (down + _REACH) * _SIDE + across + _REACH
+
+
+@kernel
+def _survey(ruler: Ruler, cells: np.ndarray, wanted: np.ndarray) -> None:
+    """Fill in the table and the candidates of these cells."""
+    visits, queue = ruler.visits, ruler.stacks[0]
+    for origin in cells:
+        search = begin_search(visits, origin)
+        queue[0], done, reached, found = origin, 0, 1, 0
+        while done < reached and (found < CANDIDATES or visits[queue[done], 1] < _REACH):
+            cell = queue[done]
+            done += 1
+            for heading in range(4):
+                # Turning with the queue keeps the candidates from leaning to one side.
+                ahead = ruler.neighbours[cell, (heading + origin) % 4]
+                if ahead == NONE or visits[ahead, 0] == search:
+                    continue
+                visits[ahead, 0], visits[ahead, 1] = search, visits[cell, 1] + 1
+                queue[reached] = ahead
+                reached += 1
+                if visits[ahead, 1] <= _REACH:
+                    ruler.table[origin, _offset(ruler.places, origin, ahead)] = visits[ahead, 1]
+                if wanted[ahead] and found < CANDIDATES:
+                    ruler.candidates[origin, found] = ahead
+                    found += 1
+
+
+@inlined
+def blocks_apart(places: np.ndarray, cell: int, other: int) -> int:
+    """The distance if there were no walls."""
+    return abs(places[cell, 0] - places[other, 0]) + abs(places[cell, 1] - places[other, 1])
+
+
+@inlined
+def at_least(ruler: Ruler, cell: int, other: int) -> int:
+    """A bound on the distance, which changes by exactly one with each step."""
+    bound = blocks_apart(ruler.places, cell, other)
+    for landmark in range(_LANDMARKS):
+        bound = max(bound, abs(ruler.landmarks[cell, landmark] - ruler.landmarks[other, landmark]))
+    return bound
+
+
+@inlined
+def distance(ruler: Ruler, cell: int, other: int) -> int:
+    """NONE is at no distance from anywhere."""
+    if cell == NONE or other == NONE:
+        return 0
+    if blocks_apart(ruler.places, cell, other) <= _REACH:
+        known = ruler.table[cell, _offset(ruler.places, cell, other)]
+        if known:
+            return np.int64(known)
+    pair = min(cell, other) * MAX_CELLS + max(cell, other) + 1
+    index = (pair * 0x2545F4914F6CDD1D >> 32) & (len(ruler.remembered) - 1)
+    entry = ruler.remembered[index]
+    if entry // MAX_CELLS == pair:
+        return entry % MAX_CELLS
+    if ruler.regions[cell] != ruler.regions[other]:
+        return FAR
+    steps = _search(ruler, np.int64(cell), np.int64(other))
+    ruler.remembered[index] = pair * MAX_CELLS + steps
+    return steps
+
+
+@kernel
+def _search(ruler: Ruler, origin: int, goal: int) -> int:
+    """A*. A step leaves the estimate as it is or adds two, so two stacks do for a heap."""
+    visits, stacks = ruler.visits, ruler.stacks
+    search = begin_search(visits, origin)
+    estimate = at_least(ruler, origin, goal)
+    stacks[0, 0], now, size, later = origin, 0, 1, 0
+    while True:
+        if not size:
+            now, size, later, estimate = 1 - now, later, 0, estimate + 2
+        size -= 1
+        cell = stacks[now, size]
+        if cell == goal:
+            return estimate
+        steps = visits[cell, 1] + 1
+        for heading in range(4):
+            ahead = ruler.neighbours[cell, heading]
+            if ahead == NONE or (visits[ahead, 0] == search and visits[ahead, 1] <= steps):
+                continue
+            visits[ahead, 0], visits[ahead, 1] = search, steps
+            if steps + at_least(ruler, ahead, goal) <= estimate:
+                stacks[now, size] = ahead
+                size += 1
+            else:
+                stacks[1 - now, later] = ahead
+                later += 1

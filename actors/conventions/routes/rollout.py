@@ -1,0 +1,80 @@
+"""The first routes: robots take turns to claim the nearest cell that is left."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from actors.conventions.routes.distances import Ruler, begin_search
+from actors.conventions.routes.graph import FAR, NONE, Job, inlined, kernel
+
+
+class Routes(NamedTuple):
+    """The cells that each robot must visit, in order. Shortest ways join them."""
+
+    cells: np.ndarray  # int32, one robot's after another's
+    counts: np.ndarray  # [robot]
+
+    def split(self) -> list[np.ndarray]:
+        return np.split(self.cells, self.counts.cumsum()[:-1])
+
+
+def rollout(job: Job, ruler: Ruler) -> Routes:
+    """The robot that has driven least goes next. Ties go by position, as in the priority RNN."""
+    order = job.starts.argsort(kind="stable")
+    claims = np.empty((np.count_nonzero(job.wanted), 2), np.int32)
+    here = job.starts[order]
+    _claim_all(ruler, job.wanted.copy(), here, here.copy(), np.zeros_like(here), claims)
+    robots = order[claims[:, 0]]
+    counts = np.bincount(robots, minlength=len(order))
+    return Routes(claims[robots.argsort(kind="stable"), 1], counts)
+
+
+@kernel
+def _claim_all(
+    ruler: Ruler,
+    left: np.ndarray,
+    here: np.ndarray,
+    before: np.ndarray,
+    driven: np.ndarray,
+    claims: np.ndarray,
+) -> None:
+    """Fill `claims` [turn, (robot, cell)]."""
+    made = time = 0
+    while made < len(claims):
+        for robot in range(len(here)):
+            if driven[robot] > time or made == len(claims):
+                continue
+            cell = _best_nearest(ruler, left, here[robot], before[robot])
+            if cell == NONE:
+                driven[robot] = FAR
+                continue
+            driven[robot] += ruler.visits[cell, 1]
+            before[robot], here[robot], left[cell] = here[robot], cell, False
+            claims[made, 0], claims[made, 1] = robot, cell
+            made += 1
+        time += 1
+
+
+@inlined
+def _best_nearest(ruler: Ruler, left: np.ndarray, origin: int, before: int) -> int:
+    """Of the nearest cells left, the one straight ahead, or else the most enclosed."""
+    visits, queue, neighbours = ruler.visits, ruler.stacks[0], ruler.neighbours
+    search = begin_search(visits, origin)
+    queue[0], done, reached, best, least = origin, 0, 1, NONE, FAR
+    while done < reached and (best == NONE or visits[queue[done], 1] < visits[best, 1]):
+        cell = queue[done]
+        done += 1
+        for heading in range(4):
+            ahead = neighbours[cell, heading]
+            if ahead == NONE or visits[ahead, 0] == search:
+                continue
+            visits[ahead, 0], visits[ahead, 1] = search, visits[cell, 1] + 1
+            queue[reached] = ahead
+            reached += 1
+            if left[ahead]:
+                cost = 0 if neighbours[origin, heading ^ 2] == before else 1
+                for side in range(4):
+                    cost += 2 * (neighbours[ahead, side] != NONE and left[neighbours[ahead, side]])
+                if cost < least:
+                    best, least = ahead, cost
+    return best
