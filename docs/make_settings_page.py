@@ -9,6 +9,7 @@ from pcrl.comparing.command import CompareOptions
 from pcrl.evaluate import EvalOptions
 from pcrl.exporting.command import ExportOptions
 from pcrl.keys import KeysOptions
+from pcrl.planning.options import PlanOptions, ReplanOptions
 from pcrl.reporting.command import ReportOptions
 from pcrl.reproducing.arms import ReproduceOptions
 from replay.__main__ import ReplayOptions
@@ -29,6 +30,8 @@ TABLES = {
     "`pcrl compare`": CompareOptions,
     "`pcrl reproduce`": ReproduceOptions,
     "`pcrl report`": ReportOptions,
+    "`pcrl plan`": PlanOptions,
+    "`pcrl replan`": ReplanOptions,
     "`pcrl keys`": KeysOptions,
     "`python -m replay`": ReplayOptions,
     "`python -m actors`": ActorOptions,

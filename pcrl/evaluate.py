@@ -29,8 +29,8 @@ class EvalOptions(Settings):
     baseline: str | None = Field(
         None,
         description="Play a baseline instead of a run's checkpoint: random, or untrained (the "
-        "network at its first weights); in coverage, nearest or greedy; in spread, assignment, "
-        "cbs, replay, steer or the run's convention; in pong, tracker or idle.",
+        "network at its first weights); in coverage, nearest, greedy or routes; in spread, "
+        "assignment, cbs, replay, steer or the run's convention; in pong, tracker or idle.",
     )
     reference: bool = Field(
         False, description="Play in the real mpe2 or PettingZoo game instead of our kernel."

@@ -53,7 +53,12 @@ class CoverageTask(PresentedTask):
         return views if in_turn else Simultaneous(views)
 
     def baseline(self, name: str, seed: int) -> Player:
-        check_baseline(name, self.baselines)
+        # The routes take a search for each episode, so they play only when they are asked for.
+        check_baseline(name, (*self.baselines, "routes"))
+        if name == "routes":
+            from actors.conventions.routes.follower import RouteFollower
+
+            return lambda worlds: RouteFollower(self.floor, worlds)
         if name == "random":
             controller: Controller = RandomActions(self.floor.robots, len(MOVES), seed)
         else:

@@ -56,7 +56,7 @@ def carry_out(mission: Mission, options: SearchOptions, out: Path, inputs: list[
 
 def _searched(mission: Mission, options: SearchOptions) -> Outcome:
     job, rounds = mission.job, options.iterations
-    seconds = options.seconds_for(np.count_nonzero(job.wanted)) if rounds is None else np.inf
+    seconds = options.seconds_for(int(job.wanted.sum())) if rounds is None else np.inf
     try:
         return plan_paths(job, mission.nearness, options.seed, rounds, seconds)
     except Gridlock as gridlock:

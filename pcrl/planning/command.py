@@ -33,12 +33,14 @@ def replan(arguments: list[str], program: str) -> int:
 
     from pcrl.planning.carry_out import carry_out
     from pcrl.planning.missions import resumed_mission
-    from pcrl.verifying.plan_file import read_plan
+    from pcrl.verifying.plan_file import changed_sources, read_plan
 
     stored = read_plan(path)
     if stored.verdict.faults:
         raise InputError(f"{stored.path} does not hold: {stored.verdict.faults[0]}")
-    mission = resumed_mission(stored.document, stored.path.parent, options)
+    changed = changed_sources(stored.plan, stored.path.parent)
+    present = {key: source.model_dump() for key, source in changed.items()}
+    mission = resumed_mission(stored.document, present, stored.path.parent, options)
     return carry_out(mission, options, out, [stored.path])
 
 

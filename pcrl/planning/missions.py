@@ -1,5 +1,6 @@
 """What a plan has to do, from a user's flags or from a part-done plan."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,11 +13,12 @@ from common.errors import InputError
 from common.process import log
 from pcrl.planning.clearance import Space
 from pcrl.planning.doors import open_passages
+from pcrl.planning.edges import add_edge_lanes
 from pcrl.planning.lattice import Place, fit_lattice, restored_lattice
 from pcrl.planning.options import PlanOptions, ReplanOptions
 from pcrl.planning.site import Maps, Site, grid_site, metric_site
 from pcrl.planning.sources import read_map, read_ros_map, restored
-from pcrl.planning.starts import check_apart, docked, pin, spread_out
+from pcrl.planning.starts import Point, check_apart, docked, pin, spread_out
 
 
 @dataclass(frozen=True)
@@ -65,7 +67,7 @@ def new_mission(map_name: str, options: PlanOptions) -> Mission:
 
 
 def _fitted_site(
-    maps: Maps, options: PlanOptions, given: dict[str, tuple[float, float]]
+    maps: Maps, options: PlanOptions, given: dict[str, Point]
 ) -> tuple[Site, np.ndarray]:
     """Also returns the cells of the given points."""
     radius, pitch = options.sizes
@@ -75,12 +77,15 @@ def _fitted_site(
     lattice = fit_lattice(space, pitch)
     places = [pin(lattice, space, point, subject) for subject, point in given.items()]
     open_passages(lattice, space)
+    add_edge_lanes(lattice, space)
     site = metric_site(maps, space, lattice, [])
     return site, site.graph.cells_at(np.array(places, int).reshape(-1, 2))
 
 
-def resumed_mission(plan: dict[str, Any], folder: Path, options: ReplanOptions) -> Mission:
-    """`plan` is a verified plan.json from `folder`."""
+def resumed_mission(
+    plan: dict[str, Any], changed: dict[str, Any], folder: Path, options: ReplanOptions
+) -> Mission:
+    """`plan` is a verified plan.json from `folder`. `changed` has its newer map or mask, if any."""
     step, ids = options.at, plan["robots"]
     if step is None or step > plan["makespan"]:
         raise InputError(f"give --at STEP, from 0 to the plan's {plan['makespan']}")
@@ -90,12 +95,17 @@ def resumed_mission(plan: dict[str, Any], folder: Path, options: ReplanOptions) 
     if not kept:
         raise InputError("--drop leaves no robot")
 
-    site = _stored_site(plan, folder, options.block)
+    maps = _stored_maps(plan | changed, folder)
+    if changed:
+        if maps.raster.frame != _stored_maps(plan, folder).raster.frame:
+            raise InputError(f"{maps.source.name} has a new size or origin: make a new plan")
+        log.info("the %s has changed since the plan, and the new one counts", " and ".join(changed))
+    site = _stored_site(plan, maps, options.block)
     robots = [ids[index] for index in kept]
     starts = site.graph.cells_at(np.array([plan["paths"][index][step] for index in kept]))
     for robot in np.array(robots)[starts == NONE]:
         raise InputError(
-            f"--block leaves no room for robot {robot}, where it stands at step {step}"
+            f"an obstacle leaves no room for robot {robot}, where it stands at step {step}"
         )
     wishes = [plan["homes"][index] for index in kept]
     homes = site.graph.cells_at(np.array([home or [NONE, NONE] for home in wishes]))
@@ -109,12 +119,12 @@ def resumed_mission(plan: dict[str, Any], folder: Path, options: ReplanOptions) 
     return _mission(site, starts, homes, nearness, robots, driven)
 
 
-def _stored_site(
-    plan: dict[str, Any], folder: Path, newly_blocked: tuple[tuple[float, float], ...]
-) -> Site:
+def _stored_maps(plan: dict[str, Any], folder: Path) -> Maps:
     keepout = plan["keepout"] and restored(plan["keepout"], folder)
-    maps = Maps(restored(plan["map"], folder), keepout, plan["grey_is_free"])
+    return Maps(restored(plan["map"], folder), keepout, plan["grey_is_free"])
 
+
+def _stored_site(plan: dict[str, Any], maps: Maps, newly_blocked: Sequence[Point]) -> Site:
     def with_blocked(places: list[Place]) -> Site:
         if not (grid := plan["grid"]):
             return grid_site(maps, places)

@@ -1,6 +1,8 @@
 """Which cells of a metric map two robots may not use at once."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterator, Sequence
+from itertools import product
 
 import numpy as np
 from scipy.spatial import KDTree
@@ -12,6 +14,7 @@ from pcrl.planning.clearance import SLACK, gaps
 from pcrl.planning.lattice import Lattice
 
 _MOST_PAIRS = 1 << 25
+_BATCH = 1 << 18
 
 
 def metric_nearness(
@@ -26,44 +29,60 @@ def metric_nearness(
     width = 2 * radius - SLACK
     if len(points) * np.pi / 2 * (width / lattice.pitch) ** 2 > _MOST_PAIRS:
         raise InputError("the tool is too narrow for a robot this wide on a floor this large")
-    tree = KDTree(points)
-    pairs, more = tree.query_pairs(width, output_type="ndarray"), set()
     membership = np.zeros(len(points), int)
     for number, team in enumerate(teams):
         membership[team[team != NONE]] |= 1 << number
 
+    def cost(pair: tuple[int, int]) -> tuple[bool, float]:
+        """A pair with a start in it could keep that robot's neighbours from leaving."""
+        return bool(membership[[*pair]].any()), math.dist(*points[[*pair]])
+
+    added = set()
+    for move, others in _close_calls(graph, points, lattice, width):
+        pairs = [(min(pair), max(pair)) for pair in product(move, others)]
+        if pairs := [
+            (one, other) for one, other in pairs if not membership[one] & membership[other]
+        ]:
+            added.add(min(pairs, key=cost))
+        else:
+            for one, other in (move, move[::-1]):
+                graph.neighbours[one, graph.neighbours[one] == other] = NONE
+    within = KDTree(points).query_pairs(width, output_type="ndarray")
+    return nearness_of(
+        len(points), np.vstack([within, np.array(sorted(added), int).reshape(-1, 2)])
+    )
+
+
+def _close_calls(
+    graph: Graph, points: np.ndarray, lattice: Lattice, width: float
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """A move, and a cell or another move, that touch though no two of their ends are near.
+
+    Moves that do not cross are nearest at an end of one of them.
+    """
+    cells = np.arange(len(points))[:, None]
+    moves = np.stack([cells.repeat(2), graph.neighbours[:, 2:].ravel()], 1)
+    moves = moves[moves[:, 1] != NONE]
     shifted = graph.cells_at(np.array(list(lattice.shifted), int).reshape(-1, 2))
-    for cell in shifted[shifted != NONE]:
-        # A shift is at most two pitches, so a move is at most five long.
-        close = np.array(tree.query_ball_point(points[cell], width + 5 * lattice.pitch))
-        moves = np.stack([close.repeat(4), graph.neighbours[close].ravel()], 1)
-        moves = moves[moves[:, 1] != NONE]
-        own = moves[moves[:, 0] == cell]
-        # Its point against all moves around, and its moves against all points around.
-        others = np.concatenate([np.full(len(moves), cell), close.repeat(len(own))])
-        moves = np.concatenate([moves, np.tile(own, (len(close), 1))])
-        reach = np.maximum(width, _crossing_reach(graph, points, lattice, moves))
-        apart = np.linalg.norm(points[moves] - points[others, None], axis=-1)
-        missed = gaps(points[others], *points[moves.T]) < reach
-        missed &= apart.min(1) >= width
-        for other, move, to_ends in zip(others[missed], moves[missed], apart[missed], strict=True):
-            ends = [
-                end for end in move[to_ends.argsort()] if not membership[end] & membership[other]
-            ]
-            if ends:
-                more.add((min(other, ends[0]), max(other, ends[0])))
+    shifted, slanted = cells[shifted[shifted != NONE]], moves[np.isin(moves, shifted).any(1)]
+    longest = np.linalg.norm(np.diff(points[slanted], axis=1), axis=-1).max(initial=lattice.pitch)
+    for these, those in ((moves, shifted), (slanted, cells), (slanted, moves)):
+        are_cells = those.shape[1] == 1
+        trees = [KDTree(points[some].mean(1), balanced_tree=False) for some in (these, those)]
+        reach = width + longest / 2 if are_cells else longest
+        close = trees[0].sparse_distance_matrix(trees[1], reach, output_type="ndarray")
+        for batch in np.array_split(close, len(close) // _BATCH + 1):
+            this, that = these[batch["i"]], those[batch["j"]]
+            one, other = points[this], points[that]
+            if are_cells:
+                touch = gaps(other[:, 0], one[:, 0], one[:, 1]) < width
             else:
-                for one, two in (move, move[::-1]):
-                    graph.neighbours[one, graph.neighbours[one] == two] = NONE
-    added = np.array(sorted(more), int).reshape(-1, 2)
-    return nearness_of(len(points), np.concatenate([pairs, added]))
+                touch = _straddles(one, other) & _straddles(other, one)
+            touch &= np.linalg.norm(one[:, :, None] - other[:, None], axis=-1).min((1, 2)) > width
+            yield from zip(this[touch], that[touch], strict=True)
 
 
-def _crossing_reach(
-    graph: Graph, points: np.ndarray, lattice: Lattice, moves: np.ndarray
-) -> np.ndarray:
-    """[move]. A move whose ends stay in their cells' squares crosses no other, and gets 0.
-    Whatever crosses any other move has an end within this distance of it."""
-    shifts = (points[moves] - lattice.origin) @ np.linalg.inv(lattice.axes) - graph.places[moves]
-    strays = abs(shifts).max((1, 2))
-    return np.where(strays > 0.5 + 1e-6, lattice.pitch * (0.5 + 1.5 * strays), 0)
+def _straddles(move: np.ndarray, line: np.ndarray) -> np.ndarray:
+    """Whether a move's ends [..., 2, (x, y)] lie on either side of the line through two points."""
+    along, offsets = np.diff(line, axis=-2), move - line[..., :1, :]
+    return (along[..., 0] * offsets[..., 1] - along[..., 1] * offsets[..., 0]).prod(-1) < -1e-18

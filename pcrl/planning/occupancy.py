@@ -27,6 +27,11 @@ class Raster:
     origin: tuple[float, float] = (0.0, 0.0)  # of the bottom left corner
     yaw: float = 0.0
 
+    @property
+    def frame(self) -> tuple[object, ...]:
+        """Equal for rasters whose pixels lie at the same places."""
+        return self.free.shape, self.resolution, self.origin, self.yaw
+
     def to_pixels(self, points: np.ndarray) -> np.ndarray:
         """Metres [..., (x, y)] to [..., (column, row)]. A pixel's top left corner is whole."""
         along = (points - self.origin) @ rotation(-self.yaw) / self.resolution
@@ -60,7 +65,7 @@ def _decoded(source: Source) -> tuple[np.ndarray, np.ndarray | bool]:
     too_large = InputError(f"{source.name}: the image is over the limit of {MAX_PIXELS:,} pixels")
     try:
         with warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning):
-            image = Image.open(
+            image: Image.Image = Image.open(
                 io.BytesIO(source.image or b""), formats=("PNG", "PPM", "BMP", "JPEG")
             )
         if image.width * image.height > MAX_PIXELS:

@@ -83,7 +83,7 @@ def spread_out(
     cells = np.flatnonzero(regions == np.bincount(regions, to_cover).argmax())
     # In Z-order, the cells that follow each other fill compact patches.
     bits = graph.places[cells, :, None].astype(np.int64) >> np.arange(23) & 1
-    cells = cells[(bits << 2 * np.arange(23) + [[0], [1]]).sum((1, 2)).argsort()]
+    cells = cells[(bits * 2 ** np.arange(46).reshape(23, 2).T).sum((1, 2)).argsort()]
     picks = (2 * np.arange(robots) + 1) * len(cells) // (2 * robots)
     if nearness is None:
         return cells[picks]

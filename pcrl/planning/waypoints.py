@@ -2,7 +2,7 @@
 
 import csv
 import io
-import math
+from math import cos, sin
 from typing import NamedTuple
 
 import numpy as np
@@ -53,13 +53,7 @@ def as_nav2(waypoints: list[Waypoint]) -> str:
     """The panel reads waypoints in file order, and a quaternion with w first."""
     return "waypoints:\n" + "".join(
         f"  waypoint{number}:\n"
-        f"    pose: [{_number(point.x)}, {_number(point.y)}, 0.0]\n"
-        f"    orientation: [{_number(math.cos(point.yaw / 2))}, 0.0, 0.0, "
-        f"{_number(math.sin(point.yaw / 2))}]\n"
+        f"    pose: [{point.x:.7f}, {point.y:.7f}, 0.0]\n"
+        f"    orientation: [{cos(point.yaw / 2):.7f}, 0.0, 0.0, {sin(point.yaw / 2):.7f}]\n"
         for number, point in enumerate(waypoints)
     )
-
-
-def _number(value: float) -> str:
-    """Never with an exponent, which YAML 1.1 may take for text."""
-    return np.format_float_positional(round(value, _DECIMALS) + 0.0, trim="0")

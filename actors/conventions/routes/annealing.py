@@ -1,6 +1,6 @@
 """One round of simulated annealing, on some of the pieces."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -36,25 +36,30 @@ def anneal(
     seed: int,
     buffers: np.ndarray,
 ) -> None:
-    """Try an edit at each slot of the marked pieces, `sweeps` times over."""
-    stream = np.uint64(seed)
-    for _ in range(sweeps):
+    """Try an edit at each slot of the marked pieces, again and again.
+
+    It stops after the effort of `sweeps` passes in which no edit is made. So a round takes about
+    the same time at any temperature, and yet reads no clock.
+    """
+    stream, effort = np.uint64(seed), 0
+    for piece in range(len(is_mine)):
+        effort += sweeps * is_mine[piece] * (pieces.last[piece] + 1 - pieces.first[piece])
+    while effort > 0:
         for piece in range(len(is_mine)):
             slot = pieces.first[piece] + 0
             while is_mine[piece] and slot <= pieces.last[piece]:
                 stream += np.uint64(0x9E3779B97F4A7C15)
-                bits = scrambled(stream)
-                one, two = propose(
-                    pieces, ruler, is_mine, piece, slot, np.int64(bits >> np.uint64(12))
-                )
+                bits = _scrambled(stream)
+                choices: Any = np.int64(bits >> np.uint64(12))
+                one, two = propose(pieces, ruler, is_mine, piece, slot, choices)
                 if one[0] != NONE and _fits(pieces, one, two):
                     allowance = prices.temperature * _LUCK[bits & np.uint64(4095)]
-                    _try(pieces, ruler, prices, one, two, allowance, buffers)
-                slot += 1
+                    effort -= _try(pieces, ruler, prices, one, two, allowance, buffers)
+                slot, effort = slot + 1, effort - 1
 
 
 @inlined
-def scrambled(bits: np.uint64) -> np.uint64:
+def _scrambled(bits: np.uint64) -> np.uint64:
     bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
     return bits ^ (bits >> np.uint64(31))
@@ -165,31 +170,35 @@ def _try(
     two: Splice,
     allowance: float,
     buffers: np.ndarray,
-) -> None:
-    """Make the edit if it costs less than the allowance. The cheap tests come first."""
+) -> int:
+    """Make the edit if it costs less than the allowance. The cheap tests come first.
+
+    Returns the further effort, in edits proposed.
+    """
     robot, other = pieces.robot[one[0]], pieces.robot[one[0] if two[0] == NONE else two[0]]
     added = _steps_added(pieces, ruler, one, False)
     other_added = _steps_added(pieces, ruler, two, False)
     least = _cost(prices, robot, added, other, other_added)
     if least - prices.bend * _LIKELY_BEND_SAVED >= allowance:
-        return
+        return 0
     allowance -= prices.bend * _bend_added(pieces.cells, ruler.places, one)
     allowance -= prices.bend * _bend_added(pieces.cells, ruler.places, two)
     if least >= allowance:
-        return
+        return 2
     added = _steps_added(pieces, ruler, one, True)
     other_added = _steps_added(pieces, ruler, two, True)
     if _cost(prices, robot, added, other, other_added) >= allowance:
-        return
+        return 3
     prices.over_knee[robot] += prices.editors[robot] * added
     prices.over_knee[other] += prices.editors[other] * other_added
     if two[1] > one[1]:  # the later one first, since it shifts what follows it
         one, two = two, one
     _gather(pieces.cells, one, buffers[0])
     _gather(pieces.cells, two, buffers[1])
-    replace(pieces, ruler, one[0], one[1], one[2], buffers[0], _size(one))
+    written = replace(pieces, ruler, one[0], one[1], one[2], buffers[0], _size(one))
     if two[0] != NONE:
-        replace(pieces, ruler, two[0], two[1], two[2], buffers[1], _size(two))
+        written += replace(pieces, ruler, two[0], two[1], two[2], buffers[1], _size(two))
+    return 10 + written // 16
 
 
 @kernel

@@ -51,13 +51,12 @@ def ruler_of(job: Job) -> Ruler:
 
 def _landmark_distances(graph: Graph, starts: np.ndarray) -> np.ndarray:
     """Each landmark is the cell farthest from those before it."""
-    nearest = graph.spread(starts)[0]
-    nearest[nearest == FAR] = 0
-    nearest[nearest.argmax()], columns = FAR, []
-    nearest[nearest > 0] = FAR - (nearest[nearest > 0] < FAR)
+    from_starts = graph.spread(starts)[0]
+    is_reached = from_starts < FAR
+    nearest, columns = np.where(is_reached, FAR + from_starts, 0), []
     for _ in range(_LANDMARKS):
-        columns.append(graph.spread(nearest.argmax(keepdims=True))[0])
-        nearest = np.minimum(nearest, columns[-1])
+        columns.append(graph.spread(np.array([nearest.argmax()]))[0])
+        nearest = np.where(columns[-1] < FAR, np.minimum(nearest, columns[-1]), nearest)
     return np.stack(columns, axis=1)
 
 
@@ -123,7 +122,7 @@ def distance(ruler: Ruler, cell: int, other: int) -> int:
     if blocks_apart(ruler.places, cell, other) <= _REACH:
         known = ruler.table[cell, _offset(ruler.places, cell, other)]
         if known:
-            return np.int64(known)
+            return known + 0
     pair = min(cell, other) * MAX_CELLS + max(cell, other) + 1
     index = (pair * 0x2545F4914F6CDD1D >> 32) & (len(ruler.remembered) - 1)
     entry = ruler.remembered[index]

@@ -5,6 +5,8 @@ between them with up to two stretches of present slots, each from one slot to an
 direction: (piece, low, high, from, to, from, to). NONE stands for a stretch or splice not used.
 """
 
+from typing import Any
+
 import numpy as np
 
 from actors.conventions.routes.distances import Ruler
@@ -20,7 +22,7 @@ _RANKS = np.array([0, 1, 2, 3, 0, 1, 2, 3, 0, 1, 2, 3, 4, 5, 6, 7])
 
 @inlined
 def _splice(piece: int, low: int, high: int, begin: int, end: int) -> Splice:
-    whole = np.int64
+    whole: Any = np.int64  # one type for all splices
     return whole(piece), whole(low), whole(high), whole(begin), whole(end), NONE, NONE
 
 

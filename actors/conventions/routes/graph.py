@@ -1,7 +1,7 @@
 """A floor as a graph of numbered cells, and the job that a team has on it."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numba
 import numpy as np
@@ -10,17 +10,17 @@ NONE = -1  # in place of a cell: no neighbour, no home, the end of an open route
 FAR = 1 << 28  # the distance between cells that no way joins
 MAX_CELLS = 1 << 21
 
-HEADINGS = np.array([[0, -1], [-1, 0], [0, 1], [1, 0]])  # (x, y) of up, left, down and right
-
-# The kernels allocate nothing, so they can do without counting references, which triples
-# their speed. Python makes their work space.
-kernel = numba.njit(cache=True, nogil=True, _nrt=False, error_model="numpy")
-inlined = numba.njit(_nrt=False, forceinline=True, no_cpython_wrapper=True, error_model="numpy")
+# These kernels allocate nothing: Python makes their work space. So they can do without Numba's
+# reference counting, with which the search is over twenty times slower.
+_UNCOUNTED: dict[str, Any] = {"_nrt": False, "error_model": "numpy"}
+kernel = numba.njit(cache=True, nogil=True, **_UNCOUNTED)
+_INLINED: dict[str, Any] = {"forceinline": True, "no_cpython_wrapper": True}
+inlined = numba.njit(**_INLINED, **_UNCOUNTED)
 
 
 class Graph(NamedTuple):
     places: np.ndarray  # [cell, (x, y)] int32, in reading order
-    neighbours: np.ndarray  # [cell, heading] int32
+    neighbours: np.ndarray  # [cell, heading] int32, by up, left, down and right
 
     def regions(self) -> np.ndarray:
         """[cell]: a number for each connected stretch of floor."""
@@ -50,7 +50,7 @@ class Graph(NamedTuple):
 def graph_of(
     floor: np.ndarray, down: np.ndarray | bool = True, right: np.ndarray | bool = True
 ) -> Graph:
-    """`floor` is [row, column] bool. `down` and `right` say if the way to that neighbour is open."""
+    """`floor` is [row, column] bool. `down` and `right` mark the ways that are open."""
     cells = np.full(np.add(floor.shape, 2), NONE, np.int32)
     inner = cells[1:-1, 1:-1]
     inner[floor] = np.arange(np.count_nonzero(floor))

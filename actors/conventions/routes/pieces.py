@@ -62,12 +62,10 @@ def cut(job: Job, ruler: Ruler, routes: Routes, rng: np.random.Generator) -> Pie
 
     room = 2 * sizes + 2 * int(sizes.mean()) + 16
     first = (room.cumsum() - room + 1).astype(np.int32)
-    pieces = Pieces(
-        *np.zeros((2, room.sum()), np.int32),
-        *np.full((2, len(job.wanted)), NONE, np.int32),
-        first,
-        *np.array([first + sizes, first + room - 3, robot], np.int32),
-    )
+    cells, clock = np.zeros((2, room.sum()), np.int32)
+    slot_of, piece_of = np.full((2, len(job.wanted)), NONE, np.int32)
+    last, limit, robot = np.array([first + sizes, first + room - 3, robot], np.int32)
+    pieces = Pieces(cells, clock, slot_of, piece_of, first, last, limit, robot)
     _lay_out(pieces, ruler, whole, offsets[robot] + 1 + begins)
     return pieces
 
@@ -89,8 +87,8 @@ def _lay_out(pieces: Pieces, ruler: Ruler, whole: np.ndarray, sources: np.ndarra
 @kernel
 def replace(
     pieces: Pieces, ruler: Ruler, piece: int, low: int, high: int, new: np.ndarray, count: int
-) -> None:
-    """Put `count` cells of `new` between the slots `low` and `high` of a piece."""
+) -> int:
+    """Put `count` cells of `new` between the slots `low` and `high`. Returns the work, in slots."""
     cells, clock, last = pieces.cells, pieces.clock, pieces.last[piece]
     shift, old_time = low + 1 + count - high, clock[high]
     if shift:
@@ -109,6 +107,7 @@ def replace(
     if delay:
         for slot in range(high + shift + 1, last + shift + 1):
             clock[slot] += delay
+    return 4 * count + (last - high) * (shift != 0)
 
 
 @inlined

@@ -19,11 +19,13 @@ class Routes(NamedTuple):
 
 
 def rollout(job: Job, ruler: Ruler) -> Routes:
-    """The robot that has driven least goes next. Ties go by position, as in the priority RNN."""
+    """A cell goes to the robot that gets there first. Ties go by the starts' priority order."""
     order = job.starts.argsort(kind="stable")
     claims = np.empty((np.count_nonzero(job.wanted), 2), np.int32)
     here = job.starts[order]
-    _claim_all(ruler, job.wanted.copy(), here, here.copy(), np.zeros_like(here), claims)
+    _claim_all(
+        ruler, job.wanted.copy(), here, here.copy(), *np.zeros((2, len(here)), np.int64), claims
+    )
     robots = order[claims[:, 0]]
     counts = np.bincount(robots, minlength=len(order))
     return Routes(claims[robots.argsort(kind="stable"), 1], counts)
@@ -36,19 +38,22 @@ def _claim_all(
     here: np.ndarray,
     before: np.ndarray,
     driven: np.ndarray,
+    wakes: np.ndarray,
     claims: np.ndarray,
 ) -> None:
     """Fill `claims` [turn, (robot, cell)]."""
-    made = time = 0
+    made, time = 0, 1
     while made < len(claims):
         for robot in range(len(here)):
-            if driven[robot] > time or made == len(claims):
+            if wakes[robot] > time or made == len(claims):
                 continue
             cell = _best_nearest(ruler, left, here[robot], before[robot])
-            if cell == NONE:
-                driven[robot] = FAR
+            steps = FAR if cell == NONE else ruler.visits[cell, 1]
+            if driven[robot] + steps > time:
+                # It looks again when it would arrive. A look costs more the farther it goes.
+                wakes[robot] = max(driven[robot] + steps, time + steps // 2)
                 continue
-            driven[robot] += ruler.visits[cell, 1]
+            driven[robot] += steps
             before[robot], here[robot], left[cell] = here[robot], cell, False
             claims[made, 0], claims[made, 1] = robot, cell
             made += 1

@@ -12,6 +12,9 @@ from actors.conventions.routes.bookings import BEGIN, END, FOREVER, NEXT, Bookin
 from actors.conventions.routes.distances import Ruler, at_least
 from actors.conventions.routes.graph import NONE
 
+# Among equally short ways, the search tries to save a turn only this far back.
+_STEPS_PER_TURN = 16
+
 
 def safe_path(
     ruler: Ruler,
@@ -24,7 +27,7 @@ def safe_path(
 ) -> np.ndarray:
     """The robot's cell at every step, or nothing if no path is found.
 
-    It meets each goal as early as it can and then with the fewest turns, and goes back on a
+    It meets each goal as early as it can and then with few turns, and goes back on a
     choice only at a dead end. It ends at `home`, or anywhere for NONE; with `stays`, where it
     can remain for ever. To prove that there is no path can take very long, unless `limited`.
     """
@@ -45,11 +48,11 @@ def _search(
 ) -> np.ndarray:
     open_until = FOREVER if heads[start] == NONE else spans[heads[start], BEGIN] - 1
     # A state: its cell, its heading, its step, the last step it may stay, goals met, its parent.
-    states = [(start, NONE, 0, np.int64(open_until), 0, NONE)]
-    frontier = [(0, 0, 0)]  # estimate, turns, and the state's index negated: the newest first
+    states = [(start, NONE, 0, open_until, 0, NONE)]
+    frontier = [(0, 0, 0, 0)]  # estimate, tie-break, the state's index negated, and its turns
     earliest = {(0, 0): 0}
     while frontier and len(states) < most_states:
-        _, turns, index = heapq.heappop(frontier)
+        _, _, index, turns = heapq.heappop(frontier)
         cell, heading, step, open_until, met, _ = states[-index]
         key = ((met * len(heads) + cell) * 5 + heading + 2, open_until)
         if key in earliest and earliest[key] <= step:
@@ -58,7 +61,7 @@ def _search(
         if met == len(goals) and home in (cell, NONE) and (open_until == FOREVER or not stays):
             return _path_to(states, -index)
         for way in range(4):
-            ahead = np.int64(ruler.neighbours[cell, way])
+            ahead = ruler.neighbours[cell, way] + 0
             if ahead == NONE:
                 continue
             now_met = met + (met < len(goals) and goals[met] == ahead)
@@ -67,11 +70,13 @@ def _search(
             bent = turns + (0 if heading in (way, NONE) else 2 - (way ^ heading) % 2)
             opens, span = 0, heads[ahead]
             while opens <= min(open_until + 1, FOREVER):
-                closes = FOREVER if span == NONE else np.int64(spans[span, BEGIN] - 1)
+                closes = FOREVER if span == NONE else spans[span, BEGIN] - 1
                 arrival = max(opens, step + 1)
                 if arrival <= closes:
                     estimate = arrival + left - FOREVER * now_met
-                    heapq.heappush(frontier, (estimate, bent, -len(states)))
+                    heapq.heappush(
+                        frontier, (estimate, _STEPS_PER_TURN * bent + left, -len(states), bent)
+                    )
                     states.append((ahead, way, arrival, closes, now_met, -index))
                 if span == NONE:
                     break

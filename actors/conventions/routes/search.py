@@ -15,13 +15,16 @@ from actors.conventions.routes.rollout import Routes
 
 _CELLS_PER_GROUP = 4000
 _MOST_GROUPS = 64
-_EDITS_PER_ROUND = 250_000
+_EDITS_PER_ROUND = 400_000
 _WARM_PART = 8  # one round in this many goes by before the cooling begins
 _LATE = 1.2  # times the seconds given
 
-P = dict(
-    T0=0.5, T1=0.08, s0=0.3, s1=3, w0=0.15, w1=0.15, base=0.4, pol=0.9, Tp=0.15, wp=0.25, bp=0.4
-)
+# Costs are in steps. The search first evens out the routes, and then works on the longest.
+_BEND = 0.17  # for an eighth of a circle
+_HOT, _COOL, _COLD = 0.65, 0.14, 0.03
+_EVENING = 0.88  # its share of the progress
+_LEAST_PRICE = 0.2  # of a step on a route far below the mean; at the mean it is 1
+_LAST_TOLERANCE = 3.0  # steps above the mean that double the price; at first, the mean itself
 
 
 class Schedule:
@@ -71,8 +74,8 @@ class Schedule:
 
 def groups_for(job: Job) -> int:
     """The parts of a round that can run at once. The cores have no say, nor so in the result."""
-    fitting = min(np.count_nonzero(job.wanted) // _CELLS_PER_GROUP, _MOST_GROUPS)
-    return 1 << max(0, int(fitting).bit_length() - 1)
+    fitting = min(int(job.wanted.sum()) // _CELLS_PER_GROUP, _MOST_GROUPS)
+    return 1 << max(0, fitting.bit_length() - 1)
 
 
 @dataclass
@@ -89,7 +92,7 @@ class Search:
         if not len(routes.cells):
             return routes
         self._round(pieces, 0.0, sweeps=0)  # compiles, before any clock starts
-        sweeps = min(max(_EDITS_PER_ROUND // len(routes.cells), 16), 250)
+        sweeps = min(max(_EDITS_PER_ROUND // len(routes.cells), 32), 400)
         for progress in schedule:
             self._round(pieces, progress, sweeps)
             routes = pieces.routes()
@@ -128,18 +131,21 @@ class Search:
         return groups
 
     def _prices(self, lengths: np.ndarray, editors: np.ndarray, progress: float) -> Prices:
-        if progress > P["pol"]:
-            u = (progress - P["pol"]) / (1 - P["pol"])
-            T = P["Tp"] * (0.03 / P["Tp"]) ** u
-            return Prices(T, P["bp"], 1.0, P["wp"], lengths - (lengths.max() - 1), editors)
-        u = progress / P["pol"]
-        regions = self.rulers[0].regions[self.job.starts]
-        same = np.unique(regions, return_inverse=True)[1]
-        means = (np.bincount(same, lengths) / np.bincount(same))[same]
-        s = max(P["s0"] * means.max(), P["s1"]) ** (1 - u) * P["s1"] ** u
-        T = P["T0"] * (P["T1"] / P["T0"]) ** u
-        w = P["w0"] * (P["w1"] / P["w0"]) ** u
-        return Prices(T, P["base"], 1 / (2 * s), w, lengths - means + s * (1 - P["base"]), editors)
+        if progress > _EVENING:
+            temperature = _between(_COOL, _COLD, (progress - _EVENING) / (1 - _EVENING))
+            return Prices(temperature, 0.4, 1.0, _BEND, lengths - (lengths.max() - 1), editors)
+        # Robots can share work only with those on the same stretch of floor.
+        teams = np.unique(self.rulers[0].regions[self.job.starts], return_inverse=True)[1]
+        means = (np.bincount(teams, lengths) / np.bincount(teams))[teams]
+        share, scale = progress / _EVENING, max(means.max(), 1)
+        tolerance = _between(scale, min(_LAST_TOLERANCE, scale / 10), share)
+        over_knee = lengths - means + tolerance * (1 - _LEAST_PRICE)
+        temperature = _between(_HOT, _COOL, share)
+        return Prices(temperature, _LEAST_PRICE, 0.5 / tolerance, _BEND, over_knee, editors)
+
+
+def _between(first: float, last: float, share: float) -> float:
+    return float(first * (last / first) ** share)
 
 
 def _score(pieces: Pieces, ruler: Ruler) -> tuple[float, float]:

@@ -1,6 +1,7 @@
 """Keeps robots apart, and gives up length step by step where the floor is too tight for that."""
 
 from dataclasses import dataclass, replace
+from itertools import count
 
 import numpy as np
 
@@ -48,17 +49,24 @@ class Separation:
 
     def _with_fences(self, job: Job, routes: Routes) -> np.ndarray:
         """Robots that cannot pass the others are fenced in, and the floor is shared out again."""
-        fenced, fencings = np.zeros(len(job.starts), bool), 0
-        while True:
+        fenced = np.zeros(len(job.starts), bool)
+        for fencing in count(1):
             timetable = Timetable(job, self.search.rulers[0], routes, self.nearness)
             if not (stuck := timetable.fill()):
                 return padded(timetable.paths)
             if fenced.all():
-                raise Gridlock(stuck)
-            fencings += 1
+                break
             fenced[stuck] = True
-            fenced |= fencings == _FENCINGS
+            fenced |= fencing == _FENCINGS
             routes = self._shared_out(fenced_in(job, fenced))
+        # So far paths could cross the fences. Robots that fill one cell now cannot meet at all.
+        plots = fenced_in(job, fenced)
+        if (plots.homes == job.homes).all():
+            timetable = Timetable(plots, ruler_of(plots), routes, self.nearness)
+            stuck = timetable.fill()
+        if stuck:
+            raise Gridlock(stuck)
+        return padded(timetable.paths)
 
     def _shared_out(self, job: Job) -> Routes:
         ruler = ruler_of(job)

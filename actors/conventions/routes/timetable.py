@@ -31,7 +31,8 @@ class Timetable:
     def __init__(self, job: Job, ruler: Ruler, routes: Routes, nearness: Nearness) -> None:
         self._job, self._ruler, self._nearness = job, ruler, nearness
         self._goals, self._bookings = routes.split(), Bookings(nearness)
-        self._lengths = np.array([len(path) for path in free_paths(job, ruler, routes)])
+        self._free_paths = free_paths(job, ruler, routes)
+        self._lengths = np.array([len(path) for path in self._free_paths])
         self._depths = self._depths_in_dock(job.starts)
         # A robot without a path keeps its start this many steps, to have time to get away.
         self._grace = 1 + 2 * self._depths.clip(max=len(job.starts) * 16)
@@ -111,5 +112,8 @@ class Timetable:
         return self._path(robot, bookings, stays=False)
 
     def _path(self, robot: int, bookings: Bookings, stays: bool) -> np.ndarray:
+        for path in (self._free_paths[robot], self.paths[robot]):
+            if len(path) and not len(bookings.in_the_way(path, stays, len(self.paths))):
+                return path
         route = self._job.starts[robot], self._goals[robot], self._job.homes[robot]
         return safe_path(self._ruler, bookings, *route, stays=stays, limited=True)
