@@ -31,9 +31,10 @@ lint: .venv/installed-dev
 bench: .venv/installed .venv-peers/installed
 	$(BIN)/python benchmarks/peers.py $(PEERS_PYTHON) $(if $(RESULTS),--results "$(RESULTS)")
 
-# MAPS: a folder with random-32-32-10.map. REVERB_PYTHON: a Python that has dm-reverb.
+# MAPS: a folder with the public maps. REVERB_PYTHON: a Python that has dm-reverb.
 bench-all: .venv/installed-bench .venv-peers/installed
 	$(BIN)/python benchmarks/learning.py $(if $(MAPS),--maps "$(MAPS)")
+	$(if $(MAPS),$(BIN)/python benchmarks/routes.py "$(MAPS)")
 	$(BIN)/python benchmarks/pipeline.py
 	$(BIN)/python benchmarks/replay_speed.py $(if $(REVERB_PYTHON),--reverb-python "$(REVERB_PYTHON)")
 	$(BIN)/python benchmarks/spread.py

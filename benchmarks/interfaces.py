@@ -16,6 +16,7 @@ from pathlib import Path
 from unittest import mock
 
 import numpy as np
+from PIL import Image
 from records import RESULTS, Record, measured, pcrl, row, timed_training
 
 from common.errors import InputError
@@ -26,6 +27,7 @@ ROBOTS, AGENTS, FLOOR_SIDE = 180, 30, 28
 # A few inserts of the preset, and as many steps on its large input.
 STEPS = {"fleet-18": 4096, "spread": 13_312, "spread-ep": 13_312}
 BASELINES = {"fleet-18": "greedy", "spread": "assignment", "spread-ep": "cbs"}
+BUILDINGS = {"9 rooms": (3, 4), "100 rooms": (10, 40)}  # rooms a side, and robots
 ACTORS_STEPS = 1_500_000
 TABLES = {"100,000 items": 41_600_000, "8 GB": 8 * 10**9}
 FORMS = {"_s": "{:.2f} s", "_us": "{:,.0f} µs", "_rate": "{:,.0f}/s", "_mb": "{:,.0f} MB"}
@@ -36,6 +38,19 @@ def write_floor(path: Path) -> Path:
     cells = np.array(list(("R" * ROBOTS + "." * 3 * ROBOTS).ljust(FLOOR_SIDE**2, "-")))
     rows = np.random.default_rng(0).permutation(cells).reshape(FLOOR_SIDE, FLOOR_SIDE)
     path.write_text("".join("".join(cells) + "\n" for cells in rows))
+    return path
+
+
+def write_building(path: Path, rooms: int) -> Path:
+    """A square of rooms of 6 m at 0.05 m a pixel, with doors of 0.8 m at random places."""
+    side, rng = 120, np.random.default_rng(0)
+    free = np.ones((rooms * side + 1,) * 2, bool)
+    for view in (free, free.T):
+        view[::side] = False
+        for wall, column in np.ndindex(rooms - 1, rooms):
+            door = column * side + rng.integers(4, side - 20)
+            view[(wall + 1) * side, door : door + 16] = True
+    Image.fromarray(free).save(path)
     return path
 
 
@@ -71,6 +86,12 @@ def warm(case: Case) -> Record:
     return record if last_compiled() == before else timed(case)
 
 
+def after(made: Path, make: Case, case: Case) -> Record:
+    if not made.exists():
+        make()
+    return warm(case)
+
+
 def command(*arguments: object) -> Record:
     pcrl(*arguments)
     return {}
@@ -102,6 +123,7 @@ class Cases:
         self.all: dict[str, Case] = {}
         self._add_light_commands()
         self._add_commands()
+        self._add_plans()
         self._add_api()
         self._add_roles()
 
@@ -181,6 +203,20 @@ class Cases:
             flags = (*self._source(label), "--algo", "pcrl", "vdn", "--seeds", 1, "--points", 1)
             flags += ("--episodes", 10, "--max-steps", 256)
             self._add(f"pcrl compare: {label}", partial(self._write, "compare", "out", *flags))
+
+    def _add_plans(self) -> None:
+        for label, (rooms, robots) in BUILDINGS.items():
+            floor = write_building(self._folder / f"{rooms}.png", rooms)
+            search, out = ("--seconds", 1), self._folder / f"plan-{rooms}"
+            flags = (floor, "--resolution", 0.05, "--robots", robots, *search)
+            plan = partial(command, "plan", *flags, "--out", out)
+            self._add(f"pcrl plan: {label}", plan, is_cold=rooms == 3)
+            mishap = ("--at", 100, "--drop", 0, *search)
+            for name, case in {
+                "verify": partial(command, "verify", out),
+                "replan": partial(self._write, "replan", "out", out, *mishap),
+            }.items():
+                self.all[f"pcrl {name}: {label}"] = partial(after, out, plan, case)
 
     def _add_api(self) -> None:
         self._add("import pcrl", partial(probe, "imports"))

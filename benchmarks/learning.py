@@ -38,7 +38,7 @@ def main() -> None:
         "open-10": (["open-10"], []),
     }
     if options.maps:
-        floor = ["--env.map", options.maps / "random-32-32-10.map", "--env.robots", 8]
+        floor = ["--env.map", next(options.maps.rglob("random-32-32-10.map")), "--env.robots", 8]
         cases["random-32-32-10, 8 robots"] = (["fleet-18", *floor], ["--max-seconds", 300])
 
     print("| Task | Seconds | PCRL, each seed | Completed | Untrained | greedy | nearest | Bound |")

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from helpers import journal, succeed
 
-STORED = sorted(path for path in (Path(__file__).parent / "stored").iterdir() if path.is_dir())
+STORED = sorted(path.parent for path in Path(__file__).parent.glob("stored/*/config.toml"))
 
 
 @pytest.mark.parametrize("stored", STORED, ids=lambda path: path.name)
