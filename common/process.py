@@ -1,6 +1,7 @@
 """How each of our processes starts and ends: exit statuses, signals, logs and cores."""
 
 import contextlib
+import io
 import logging
 import math
 import os
@@ -55,6 +56,8 @@ def logging_to_stderr(name: str, level: int) -> Iterator[None]:
 def run_command(name: str, command: Callable[[list[str]], int]) -> NoReturn:
     """Run a command on this process's arguments, and exit with its status."""
     cycles.skip_searches()
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # as stderr does, in an ASCII locale
     if folder := os.environ.pop(LAUNCHER_FOLDER, None):
         threading.Thread(target=_exit_with_launcher, args=[folder], daemon=True).start()
     health.report_to(os.environ.pop(health.NOTIFY_SOCKET, ""))  # our children are not its own

@@ -72,7 +72,7 @@ def points(robot, out="out"):
     return np.array([[float(row["x"]), float(row["y"])] for row in table(robot, out)])
 
 
-def test_the_command_writes_a_plan_that_verifies_and_repeats():
+def test_the_command_writes_a_plan_that_verifies_and_repeats(monkeypatch):
     source = ros(two_rooms(), origin=(-3, -1, 0))
     flags = (source, "--start", "-1.5,0.5", "--start", "-.5,-0.5", "--return-home")
     printed = succeed("plan", *flags, "--seconds", 0.3, "--out", "out")
@@ -82,6 +82,7 @@ def test_the_command_writes_a_plan_that_verifies_and_repeats():
     ]  # fmt: skip
     assert printed.startswith(Path("out/summary.txt").read_text())
     assert Image.open("out/plan.gif").n_frames > 10 and Image.open("out/plan.png").width >= 1400
+    monkeypatch.setenv("PYTHONIOENCODING", "ascii")
     assert "holds" in succeed("verify", "out/plan.json")
     first = json.loads(Path("out/plan.json").read_text())
     if rounds := first["search"]["iterations"]:

@@ -24,7 +24,7 @@ _BEND = 0.17  # for an eighth of a circle
 _HOT, _COOL, _COLD = 0.65, 0.14, 0.03
 _EVENING = 0.88  # its share of the progress
 _LEAST_PRICE = 0.2  # of a step on a route far below the mean; at the mean it is 1
-_LAST_TOLERANCE = 3.0  # steps above the mean that double the price; at first, the mean itself
+_LAST_TOLERANCE = 8.0  # steps above the mean that double the price; at first, the mean itself
 
 
 class Schedule:
