@@ -104,6 +104,36 @@ def test_t17_a_robot_enters_a_door_that_it_fits_and_else_the_room_is_reported(ca
     assert "Unreachable: 4.0" in capsys.readouterr().out
 
 
+def slanted_wall(door):
+    """A room of 4 m, cut by a diagonal wall with a gap of about 0.6 m."""
+    pixels = room(4, 4)
+    rows, columns = np.indices(pixels.shape)
+    pixels[(abs(rows - columns) < 2) & (abs(rows + columns - door) > 9)] = 0
+    return pixels
+
+
+def bent_corridor():
+    """Two rooms, joined by an L that is 0.5 m wide."""
+    pixels = np.zeros((90, 90), np.uint8)
+    pixels[2:42, 2:42] = pixels[58:88, 48:88] = pixels[17:27, 40:72] = pixels[17:60, 62:72] = 254
+    return pixels
+
+
+@pytest.mark.parametrize(
+    ("pixels", "flags"),
+    [
+        *((slanted_wall(door), "--start 0.6,0.8") for door in range(60, 110, 7)),
+        (bent_corridor(), "--start 1,3 --radius 0.23"),
+        *((two_rooms(), f"--start {x},{y} --radius 0.2") for x in (1.9, 2.15) for y in (1.27, 1.3)),
+        (two_rooms(), "--start 1,1 --radius 0.245 --tool-width 0.7"),
+    ],
+)
+def test_no_room_is_lost_behind_a_way_that_the_robot_fits(pixels, flags):
+    made = planned(ros(pixels), flags)
+    assert made["unreachable_cells"] == 0
+    assert made["summary"]["covered_m2"] > 0.7 * made["summary"]["floor_m2"]
+
+
 @pytest.mark.parametrize("degrees", [0, 25])
 def test_doors_that_no_one_grid_could_meet_are_all_entered(degrees):
     pixels = room(8.3, 3)
@@ -170,6 +200,9 @@ def test_docked_discs_pass_a_door_at_any_speeds(tool):
     made = planned(ros(two_rooms()), flags)
     assert made["unreachable_cells"] == 0 and points(0)[0].tolist() == [0.5, 0.5]
     assert EXECUTOR["simulate"](made, 100) == (0, 0)
+    rows = {f"{robot}@{row['step']}": row for robot in range(3) for row in table(robot)}
+    awaited = {need for row in rows.values() for need in row["wait_for"].split()}
+    assert awaited and awaited <= set(rows)
 
 
 def test_t21_coverage_is_measured_on_the_map_and_the_rest_is_reported():
@@ -237,6 +270,27 @@ def test_t23_a_replan_starts_where_the_robots_are_and_covers_the_rest(home):
     assert (last["robots"], last["makespan"], last["blocked"]) == ([2], 0, [list(blocked)])
 
 
+def test_a_robot_that_stopped_early_is_credited_only_with_what_it_drove():
+    old = planned(grid("R.........\n@@@@@@@@@.\nR.........\n"), "")
+    assert old["makespan"] == 10
+    new = planned("out", "--at 9 --at 1@2 --drop 1", "new", replan)
+    assert new["driven"] == [old["paths"][0][:10], old["paths"][1][:3]]
+    assert new["paths"][0][-1] == [3, 2]
+
+
+def test_a_replan_finds_a_new_door_and_takes_a_new_mask():
+    pixels = two_rooms()
+    pixels[:, 42:44] = 0
+    assert planned(ros(pixels), "--start 1,1 --radius 0.2")["unreachable_cells"] > 20
+    ros(two_rooms())
+    assert planned("out", "--at 1", "new", replan)["unreachable_cells"] == 0
+    mask = ros(np.zeros((60, 40), np.uint8), "mask", (3.2, 0, 0))
+    planned("out", f"--at 1 --keepout {mask}", "new", replan)
+    assert 2.4 < points(0, "new")[:, 0].max() <= 3 + 1e-6
+    with pytest.raises(InputError, match="wholly off the map"):
+        planned("out", f"--at 1 --keepout {ros(pixels, 'far', (9, 0, 0))}", "new", replan)
+
+
 def test_a_blocked_door_cuts_off_a_room_and_a_home(caplog):
     old = planned(ros(two_rooms()), "--start 1,1 --radius 0.2 --return-home")
     new = planned("out", "--at 0 --block 2.15,1.3", "shut", replan)
@@ -251,7 +305,7 @@ def test_a_replan_goes_by_the_map_as_it_is_now():
     grid("R..@\n...@\n")
     assert planned("out", "--at 0", "new", replan)["makespan"] == 5
     grid("R..\n...\n")
-    with pytest.raises(InputError, match="new size"):
+    with pytest.raises(InputError, match="grown or moved"):
         planned("out", "--at 0", "new", replan)
 
 
@@ -313,6 +367,10 @@ def test_bad_sizes_and_starts_in_metres_name_their_cause(flags, cause):
     [
         ("", "give --at STEP"),
         ("--at 99", "give --at STEP, from 0 to"),
+        ("--at 0@1", "give --at STEP"),
+        ("--at 1 --at 2", "given twice"),
+        ("--at 1 --at x@2", "bad value"),
+        ("--at 1 --at 4@2", "no such robot"),
         ("--at 0 --drop 2", "no such robot"),
         ("--at 0 --drop 0 --drop 1", "leaves no robot"),
         ("--at 0 --block 0,0", "in a wall"),
@@ -363,7 +421,7 @@ def test_a_map_as_people_save_it_gives_the_same_plan():
     source = Path(ros(two_rooms()))
     clean = planned(source.name, "--robots 2")
     text = source.read_text().replace("0.05", "5e-2").replace("negate: 0", "Negate: false")
-    source.write_text(f"\ufeff# saved\n\n{text}mode: Trinary\n\n", newline="\r\n")
+    source.write_text(f"\ufeff# saved\n\n{text}mode:\tTrinary\t# usual\n\n", newline="\r\n")
     assert planned(source.name, "--robots 2")["paths"] == clean["paths"]
 
 

@@ -250,7 +250,7 @@ def test_a_far_room_is_unreachable(radius):
     assert 6 < area < 6.5
     assert x > 3
     assert verdict.areas.unreachable_pixels[:, 30:].all()
-    assert f"Largest: {area:.2f} m² at ({x:.2f}, " in verdict.coverage_lines()[-1]
+    assert f"Largest: {area:.2f} m² at ({x:.2f}, " in verdict.coverage_lines()[-2]
 
 
 def test_a_door_off_the_grid_leaves_the_room_missed():

@@ -13,13 +13,13 @@ from pcrl.planning import folder
 from pcrl.planning.document import add_measures, as_json, document_of, summary_lines
 from pcrl.planning.drawing import Drawing
 from pcrl.planning.missions import Mission
-from pcrl.planning.options import SearchOptions
+from pcrl.planning.options import SharedOptions
 from pcrl.planning.waits import stops_of
 from pcrl.planning.waypoints import as_csv, as_nav2, waypoints_of
 from pcrl.verifying.verdict import judge
 
 
-def carry_out(mission: Mission, options: SearchOptions, out: Path, inputs: list[Path]) -> int:
+def carry_out(mission: Mission, options: SharedOptions, out: Path, inputs: list[Path]) -> int:
     """`inputs` are the files, beside the maps, that the plan must not replace."""
     maps = mission.site.maps
     sources = filter(None, (maps.source, maps.keepout_source))
@@ -40,6 +40,7 @@ def carry_out(mission: Mission, options: SearchOptions, out: Path, inputs: list[
     texts = {folder.PLAN_FILE: as_json(document), folder.SUMMARY_FILE: "\n".join([*lines, ""])}
     for wait in document["waits"]:
         waits[wait["robot"]].append(wait)
+        stops[mission.robots.index(wait["for"]), wait["reached"]] = True  # it must report there
     for robot, own_points, own_stops in zip(mission.robots, points, stops, strict=True):
         waypoints = waypoints_of(own_points, own_stops, waits[robot])
         table, nav2 = folder.route_files(robot)
@@ -54,13 +55,14 @@ def carry_out(mission: Mission, options: SearchOptions, out: Path, inputs: list[
     return 0
 
 
-def _searched(mission: Mission, options: SearchOptions) -> Outcome:
+def _searched(mission: Mission, options: SharedOptions) -> Outcome:
     job, rounds = mission.job, options.iterations
     seconds = options.seconds_for(int(job.wanted.sum())) if rounds is None else np.inf
     try:
         return plan_paths(job, mission.nearness, options.seed, rounds, seconds)
     except Gridlock as gridlock:
+        advice = "another step" if mission.driven else "starts farther apart"
         raise InputError(
             f"found no way for robot {mission.robots[gridlock.robots[0]]} to pass the others on a "
-            "floor this tight; try fewer robots, or starts farther apart"
+            f"floor this tight; try another --seed, fewer robots, or {advice}"
         ) from None

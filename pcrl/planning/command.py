@@ -5,14 +5,14 @@ from pathlib import Path
 from common.errors import InputError
 from common.flags import CommandLine
 from common.schema import validate
-from pcrl.planning.options import PlanOptions, ReplanOptions, SearchOptions
+from pcrl.planning.options import PlanOptions, ReplanOptions, SharedOptions
 
 
 def plan(arguments: list[str], program: str) -> int:
     command = CommandLine(program, "Make verified routes that cover a floor.", "MAP")
     kinds = "a ROS map's YAML, a picture, a MovingAI map, or a task's file or name"
     command.add_argument("map", metavar="MAP", help=kinds)
-    command.add_settings("options", PlanOptions)
+    command.add_settings("planning", PlanOptions)
     given = command.given(arguments)
     name, options = given.pop("map"), validate(PlanOptions, given)
     out = _out(options)
@@ -26,13 +26,13 @@ def plan(arguments: list[str], program: str) -> int:
 def replan(arguments: list[str], program: str) -> int:
     command = CommandLine(program, "Make routes for what a part-done plan has left.", "PLAN")
     command.add_argument("plan", type=Path, metavar="PLAN", help="a plan.json, or its folder")
-    command.add_settings("options", ReplanOptions)
+    command.add_settings("replanning", ReplanOptions)
     given = command.given(arguments)
     path, options = given.pop("plan"), validate(ReplanOptions, given)
     out = _out(options)
 
     from pcrl.planning.carry_out import carry_out
-    from pcrl.planning.missions import resumed_mission
+    from pcrl.planning.resuming import resumed_mission
     from pcrl.verifying.plan_file import changed_sources, read_plan
 
     stored = read_plan(path)
@@ -44,7 +44,7 @@ def replan(arguments: list[str], program: str) -> int:
     return carry_out(mission, options, out, [stored.path])
 
 
-def _out(options: SearchOptions) -> Path:
+def _out(options: SharedOptions) -> Path:
     if options.out is None:
         raise InputError("give --out DIR")
     return options.out

@@ -10,7 +10,7 @@ from itertools import product
 import numpy as np
 from scipy.cluster.hierarchy import DisjointSet
 
-from actors.conventions.routes.graph import NONE, graph_of
+from actors.conventions.routes.graph import NONE
 from pcrl.planning.clearance import Space
 from pcrl.planning.lattice import Lattice
 
@@ -42,23 +42,17 @@ class _Lines:
     """The rows or the columns of a lattice as [line, index], inside a border of wall."""
 
     def __init__(self, lattice: Lattice, space: Space, is_down: bool) -> None:
-        floor, down, right = lattice.openings(space)
-        points, is_shifted = lattice.points(), np.zeros_like(floor)
-        regions = np.full(floor.shape, NONE, np.int32)
-        regions[floor] = graph_of(floor, down, right).regions()
+        points, regions = lattice.points(), lattice.regions(space)
+        is_shifted = np.zeros(regions.shape, bool)
         for x, y in lattice.shifted:
             is_shifted[y, x] = True
         if is_down:
-            points, is_shifted, regions, right = (
-                points.swapaxes(0, 1),
-                is_shifted.T,
-                regions.T,
-                down.T,
-            )
+            points, is_shifted, regions = points.swapaxes(0, 1), is_shifted.T, regions.T
+        is_open = space.is_clear(points[:, :-1], points[:, 1:])
         self.points = np.pad(points, [(1, 1), (1, 1), (0, 0)], mode="edge")
         self.is_shifted = np.pad(is_shifted, 1)
         self._regions = np.pad(regions, 1, constant_values=NONE)  # NONE where no robot fits
-        self._is_shut = np.pad(~right[:, :-1], [(1, 1), (1, 2)])  # the way to the next cell
+        self._is_shut = np.pad(~is_open, [(1, 1), (1, 2)])  # the way to the next cell
         self._joined = DisjointSet(range(regions.max() + 1))
         self._space, self._sideways = space, lattice.axes[0 if is_down else 1]
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from actors.conventions.routes.graph import MAX_CELLS
+from actors.conventions.routes.graph import MAX_CELLS, NONE, graph_of
 from common.errors import InputError
 from pcrl.planning.clearance import Space
 from pcrl.planning.occupancy import Raster, rotation
@@ -37,6 +37,22 @@ class Lattice:
     def point(self, place: Place) -> np.ndarray:
         return self.shifted.get(place, self.origin + np.array(place) @ self.axes)
 
+    def to_grid(self, points: np.ndarray) -> np.ndarray:
+        """Metres [..., 2] to columns and rows, not rounded."""
+        return (points - self.origin) @ np.linalg.inv(self.axes)
+
+    def window(self, low: np.ndarray, high: np.ndarray) -> "Lattice":
+        """The part from one place up to another, where `low` becomes (0, 0)."""
+        (left, top), size = low.tolist(), np.minimum(high, (self.columns, self.rows)) - low
+        part = Lattice(self.origin + low @ self.axes, self.yaw, self.pitch, *size.tolist())
+        moved = (((x - left, y - top), point) for (x, y), point in self.shifted.items())
+        part.shifted = {place: point for place, point in moved if part.holds(place)}
+        return part
+
+    def spans(self, raster: Raster) -> bool:
+        places = self.to_grid(raster.to_metres(_rim(raster)))
+        return bool(((places >= -1) & (places <= (self.columns, self.rows))).all())
+
     def points(self) -> np.ndarray:
         """[row, column, (x, y)] in metres."""
         across, down = self.axes
@@ -56,6 +72,13 @@ class Lattice:
             both = floor[here] & floor[row:, column:]
             ways[here][both] = space.is_clear(points[here][both], points[row:, column:][both])
         return floor, down, right
+
+    def regions(self, space: Space) -> np.ndarray:
+        """[row, column]: a number for each connected stretch of floor, or NONE."""
+        floor, down, right = self.openings(space)
+        regions = np.full(floor.shape, NONE, np.int32)
+        regions[floor] = graph_of(floor, down, right).regions()
+        return regions
 
     def stored(self) -> dict[str, Any]:
         shifted = [[*place, *point.tolist()] for place, point in sorted(self.shifted.items())]
@@ -94,6 +117,10 @@ def fit_lattice(space: Space, pitch: float) -> Lattice:
     offset = low - raster.resolution / 2 + space.radius
     for axis in np.eye(2)[[0, 1, 0]]:
         counts = [np.count_nonzero(space.is_clear(at(offset + axis * by).points())) for by in tried]
+        if max(counts) > MAX_CELLS:
+            raise InputError(
+                f"{max(counts):,} cells of {pitch:g} m are over the limit of {MAX_CELLS:,}"
+            )
         offset = offset + axis * tried[_amid_the_best(np.array(counts))]
     return at(offset)
 

@@ -1,9 +1,6 @@
-"""What a plan has to do, from a user's flags or from a part-done plan."""
+"""What a plan has to do, and how a user's flags say it."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -11,14 +8,15 @@ from actors.conventions.routes.bookings import Nearness
 from actors.conventions.routes.graph import NONE, Job, job_of
 from common.errors import InputError
 from common.process import log
+from pcrl.planning.bridges import bridge_rooms
 from pcrl.planning.clearance import Space
 from pcrl.planning.doors import open_passages
 from pcrl.planning.edges import add_edge_lanes
-from pcrl.planning.lattice import Place, fit_lattice, restored_lattice
-from pcrl.planning.options import PlanOptions, ReplanOptions
+from pcrl.planning.lattice import Lattice, fit_lattice
+from pcrl.planning.options import PlanOptions
 from pcrl.planning.site import Maps, Site, grid_site, metric_site
-from pcrl.planning.sources import read_map, read_ros_map, restored
-from pcrl.planning.starts import Point, check_apart, docked, pin, spread_out
+from pcrl.planning.sources import read_map, read_ros_map
+from pcrl.planning.starts import Point, docked, pin, spread_out, touching
 
 
 @dataclass(frozen=True)
@@ -50,7 +48,11 @@ def new_mission(map_name: str, options: PlanOptions) -> Mission:
         given = given or {f"mark {n} at": tuple(mark) for n, mark in enumerate(maps.marks, 1)}
         cells = np.array([site.cell_at(point, subject) for subject, point in given.items()], int)
     if options.start and not options.allow_sharing:
-        check_apart(options.start, 2 * site.space.radius if site.space else 1)
+        for robot, other in touching(np.array(options.start), site.radius):
+            raise InputError(
+                f"robots {robot} and {other} would touch at their starts; for a team that starts "
+                "together, give --robots N --dock X,Y"
+            )
 
     robots = options.robots or len(cells)
     nearness = None if options.allow_sharing else site.nearness(cells)
@@ -63,7 +65,7 @@ def new_mission(map_name: str, options: PlanOptions) -> Mission:
         if not options.dock and (starts != docks).any():
             log.info("robots that share a mark start around it; --allow-sharing keeps them on it")
     homes = starts if options.return_home else np.full(robots, NONE)
-    return _mission(site, starts, homes, nearness, list(range(robots)), [])
+    return mission_of(site, starts, homes, nearness, list(range(robots)), [])
 
 
 def _fitted_site(
@@ -76,68 +78,19 @@ def _fitted_site(
     space = Space(maps.raster, maps.keepout, radius)
     lattice = fit_lattice(space, pitch)
     places = [pin(lattice, space, point, subject) for subject, point in given.items()]
-    open_passages(lattice, space)
-    add_edge_lanes(lattice, space)
+    shift_cells(lattice, space)
     site = metric_site(maps, space, lattice, [])
     return site, site.graph.cells_at(np.array(places, int).reshape(-1, 2))
 
 
-def resumed_mission(
-    plan: dict[str, Any], changed: dict[str, Any], folder: Path, options: ReplanOptions
-) -> Mission:
-    """`plan` is a verified plan.json from `folder`. `changed` has its newer map or mask, if any."""
-    step, ids = options.at, plan["robots"]
-    if step is None or step > plan["makespan"]:
-        raise InputError(f"give --at STEP, from 0 to the plan's {plan['makespan']}")
-    for robot in set(options.drop) - set(ids):
-        raise InputError(f"--drop {robot}: the plan has no such robot")
-    kept = [index for index, robot in enumerate(ids) if robot not in options.drop]
-    if not kept:
-        raise InputError("--drop leaves no robot")
-
-    maps = _stored_maps(plan | changed, folder)
-    if changed:
-        if maps.raster.frame != _stored_maps(plan, folder).raster.frame:
-            raise InputError(f"{maps.source.name} has a new size or origin: make a new plan")
-        log.info("the %s has changed since the plan, and the new one counts", " and ".join(changed))
-    site = _stored_site(plan, maps, options.block)
-    robots = [ids[index] for index in kept]
-    starts = site.graph.cells_at(np.array([plan["paths"][index][step] for index in kept]))
-    for robot in np.array(robots)[starts == NONE]:
-        raise InputError(
-            f"an obstacle leaves no room for robot {robot}, where it stands at step {step}"
-        )
-    wishes = [plan["homes"][index] for index in kept]
-    homes = site.graph.cells_at(np.array([home or [NONE, NONE] for home in wishes]))
-    nearness = None if plan["allow_sharing"] else site.nearness(starts, homes)
-    regions = site.graph.regions()
-    homes[regions[homes] != regions[starts]] = NONE
-    for robot, wish, home in zip(robots, wishes, homes, strict=True):
-        if wish and home == NONE:
-            log.warning("robot %d can no longer reach its home, and ends elsewhere", robot)
-    driven = [*plan["driven"], *(path[: step + 1] for path in plan["paths"])]
-    return _mission(site, starts, homes, nearness, robots, driven)
+def shift_cells(lattice: Lattice, space: Space) -> None:
+    """So that the grid reaches all the floor that it can. Cells already shifted stay."""
+    open_passages(lattice, space)
+    bridge_rooms(lattice, space)
+    add_edge_lanes(lattice, space)
 
 
-def _stored_maps(plan: dict[str, Any], folder: Path) -> Maps:
-    keepout = plan["keepout"] and restored(plan["keepout"], folder)
-    return Maps(restored(plan["map"], folder), keepout, plan["grey_is_free"])
-
-
-def _stored_site(plan: dict[str, Any], maps: Maps, newly_blocked: Sequence[Point]) -> Site:
-    def with_blocked(places: list[Place]) -> Site:
-        if not (grid := plan["grid"]):
-            return grid_site(maps, places)
-        space = Space(maps.raster, maps.keepout, grid["radius"])
-        return metric_site(maps, space, restored_lattice(grid), places)
-
-    whole = with_blocked([])
-    cells = [whole.cell_at(point, "--block") for point in newly_blocked]
-    places = [*plan["blocked"], *whole.graph.places[cells].tolist()]
-    return with_blocked(list(dict.fromkeys(map(tuple, places)))) if places else whole
-
-
-def _mission(
+def mission_of(
     site: Site,
     starts: np.ndarray,
     homes: np.ndarray,

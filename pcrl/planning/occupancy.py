@@ -32,6 +32,11 @@ class Raster:
         """Equal for rasters whose pixels lie at the same places."""
         return self.free.shape, self.resolution, self.origin, self.yaw
 
+    def may_overlap(self, other: "Raster") -> bool:
+        corners = np.array([[0, 0], [0, 1], [1, 0], [1, 1]]) * self.free.shape[::-1]
+        there = other.to_pixels(self.to_metres(corners))
+        return bool((there.max(0) > 0).all() and (there.min(0) < other.free.shape[::-1]).all())
+
     def to_pixels(self, points: np.ndarray) -> np.ndarray:
         """Metres [..., (x, y)] to [..., (column, row)]. A pixel's top left corner is whole."""
         along = (points - self.origin) @ rotation(-self.yaw) / self.resolution

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated, Any, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, Field, NonNegativeInt, model_validator
 
 from common.env_config import MAX_ROBOTS
 from common.schema import Settings
@@ -18,11 +18,17 @@ def _split(text: Any) -> Any:
     return text.split(",") if isinstance(text, str) else text
 
 
+def _robot_and_step(text: Any) -> Any:
+    robot, at, step = str(text).rpartition("@")
+    return (robot if at else None), step
+
+
+Progress = Annotated[tuple[int | None, NonNegativeInt], BeforeValidator(_robot_and_step)]
 Coordinate = Annotated[float, Field(ge=-1e8, le=1e8)]
 Point = Annotated[tuple[Coordinate, Coordinate], BeforeValidator(_split)]
 
 
-class SearchOptions(Settings):
+class SharedOptions(Settings):
     out: Path | None = Field(None, title="DIR", description="The folder for the plan.")
     seconds: float | None = Field(
         None,
@@ -38,6 +44,9 @@ class SearchOptions(Settings):
         "plan.",
     )
     seed: int = Field(0, ge=0, le=2**62, description="The seed of the search.")
+    keepout: Path | None = Field(
+        None, title="MASK.yaml", description="A Nav2 keep-out mask. Its occupied pixels are walls."
+    )
 
     @model_validator(mode="after")
     def _check_search(self) -> Self:
@@ -49,7 +58,7 @@ class SearchOptions(Settings):
         return min(max(cells / 400, 1), 30) if self.seconds is None else self.seconds
 
 
-class PlanOptions(SearchOptions):
+class PlanOptions(SharedOptions):
     robots: int | None = Field(
         None,
         ge=1,
@@ -85,9 +94,6 @@ class PlanOptions(SearchOptions):
         description="The width that a robot covers, and so the pitch of the cells. If unset, two "
         "radii.",
     )
-    keepout: Path | None = Field(
-        None, title="MASK.yaml", description="A Nav2 keep-out mask. Its occupied pixels are walls."
-    )
     resolution: float | None = Field(
         None,
         ge=1e-4,
@@ -116,9 +122,12 @@ class PlanOptions(SearchOptions):
         return self
 
 
-class ReplanOptions(SearchOptions):
-    at: int | None = Field(
-        None, ge=0, title="STEP", description="The step of the plan at which all robots stand."
+class ReplanOptions(SharedOptions):
+    at: tuple[Progress, ...] = Field(
+        (),
+        title="STEP",
+        description="The step of the plan at which the robots stand. For a robot that is at "
+        "another, add --at ROBOT@STEP.",
     )
     drop: tuple[int, ...] = Field(
         (),

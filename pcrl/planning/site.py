@@ -41,6 +41,8 @@ class Maps:
         if not self.raster.free.any():
             raise InputError(f"{source.name}: no pixel is free floor")
         if source.is_metric:
+            if mask and self.keepout and not self.keepout.may_overlap(self.raster):
+                raise InputError(f"{mask.name}: by its origin, the mask lies wholly off the map")
             return
         if max(self.to_cover.shape) > MAX_SIDE:
             raise InputError(f"{source.name}: over {MAX_SIDE} cells a side; give --resolution")
@@ -62,6 +64,11 @@ class Site:
         """[cell, (x, y)] in the user's units: metres, or else columns and rows."""
         return self._at(self.graph.places) if self.lattice else self.graph.places
 
+    @property
+    def radius(self) -> float:
+        """In the user's units."""
+        return self.space.radius if self.space else 0.5
+
     def in_pixels(self, places: np.ndarray) -> np.ndarray:
         """Where cells [cell, (x, y)] lie on the map's image."""
         return self.maps.raster.to_pixels(self._at(places)) if self.lattice else places + 0.5
@@ -82,7 +89,7 @@ class Site:
 
     def cell_at(self, point: tuple[float, float], subject: str) -> int:
         """The cell that the user means. `subject` begins an error."""
-        where = f"{subject} {point[0]:g},{point[1]:g}"
+        where = f"{subject} {point[0]:.10g},{point[1]:.10g}"
         if self.lattice:
             apart = np.linalg.norm(self.points - point, axis=1)
             if apart.min() > self.lattice.pitch:

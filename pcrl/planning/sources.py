@@ -80,7 +80,8 @@ class Source:
 
     def stored(self, folder: Path) -> dict[str, Any]:
         return {
-            "path": self.path and os.path.relpath(self.path.absolute(), folder.resolve()),
+            "path": self.path
+            and os.path.relpath(self.path.parent.resolve() / self.path.name, folder.resolve()),
             "text": self.text,
             "image": self.image and base64.b64encode(zlib.compress(self.image)).decode(),
             "resolution": self.resolution,
@@ -114,6 +115,8 @@ def read_map(name: str, resolution: float | None) -> Source:
 
 
 def read_ros_map(path: Path) -> Source:
+    if path.suffix.lower() in _PICTURES:
+        raise InputError(f"{path}: give the YAML file that names this image")
     text = read_text(path, _MAX_YAML_BYTES)
     return Source(path, text, _read_image(path.parent / _map_server_keys(text, str(path)).image))
 
@@ -132,7 +135,8 @@ def _read_image(path: Path) -> bytes:
 def _map_server_keys(text: str, name: str) -> MapServerKeys:
     try:
         # All values stay text for pydantic: PyYAML's own rules take 5e-2 for no number.
-        loaded = yaml.load(text, yaml.BaseLoader)
+        # Nor does it take a tab for a space, as map_server does.
+        loaded = yaml.load(text.expandtabs(), yaml.BaseLoader)
     except (yaml.YAMLError, RecursionError) as error:
         raise InputError(f"{name}: not YAML: {' '.join(str(error).split()):.200}") from None
     if not isinstance(loaded, dict):

@@ -1,7 +1,5 @@
 """Where the robots begin: given, docked together, or spread over the floor."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from actors.conventions.routes.bookings import Nearness
@@ -15,19 +13,16 @@ _AROUND = np.mgrid[-2:3, -2:3].reshape(2, -1).T
 _SIDES = _AROUND[abs(_AROUND).sum(1) == 1]
 
 
-def check_apart(points: Sequence[Point], least: float) -> None:
-    apart = np.linalg.norm(np.array(points)[:, None] - points, axis=-1)
-    for robot, other in np.argwhere(np.triu(apart < least - SLACK, 1))[:1]:
-        raise InputError(
-            f"robots {robot} and {other} would touch at their starts; for a team that starts "
-            "together, give --robots N --dock X,Y"
-        )
+def touching(points: np.ndarray, radius: float) -> list[list[int]]:
+    """The pairs of robots [robot, 2] that overlap."""
+    apart = np.linalg.norm(points[:, None] - points, axis=-1)
+    return np.argwhere(np.triu(apart < 2 * radius - SLACK, 1)).tolist()
 
 
 def pin(lattice: Lattice, space: Space, point: Point, subject: str) -> Place:
     """Shift a cell to this very point: the nearest from which a way leads on."""
     exact, raster = np.array(point), space.raster
-    where = f"{subject} {point[0]:g},{point[1]:g}"
+    where = f"{subject} {point[0]:.10g},{point[1]:.10g}"
     column, row = np.floor(raster.to_pixels(exact)).astype(int)
     if not (0 <= row < len(raster.free) and 0 <= column < raster.free.shape[1]):
         raise InputError(f"{where} is outside the map")
@@ -39,7 +34,7 @@ def pin(lattice: Lattice, space: Space, point: Point, subject: str) -> Place:
         if (taken == exact).all():  # robots that may share
             return place
 
-    on_grid = (exact - lattice.origin) @ np.linalg.inv(lattice.axes)
+    on_grid = lattice.to_grid(exact)
     places = on_grid.round().astype(int) + _AROUND
     places = places[np.linalg.norm(places - on_grid, axis=1).argsort(kind="stable")]
     unused = [

@@ -21,9 +21,11 @@ def waits_of(paths: np.ndarray, nearness: Nearness, stops: np.ndarray) -> np.nda
     """[wait, (robot, step, other, reached)]: it leaves that step once the other has reached this.
 
     `reached` is never after `step`, so lockstep obeys every wait and they have no cycle. Where it
-    can, a robot waits at the last of its `stops` and not amid a straight run.
+    can, a wait names steps among the `stops`, and none amid a straight run.
     """
-    waits = np.array(_found(paths, nearness, stops), np.int64).reshape(-1, 4)
+    steps = np.where(stops, np.arange(stops.shape[1]), stops.shape[1])
+    next_stop = np.minimum.accumulate(steps[:, ::-1], axis=1)[:, ::-1].copy()
+    waits = np.array(_found(paths, nearness, next_stop), np.int64).reshape(-1, 4)
     waits = waits[np.lexsort(waits.T[::-1])]
     is_latest = np.diff(waits[:, :3], axis=0, append=NONE).any(1)
     return waits[is_latest]
@@ -31,7 +33,7 @@ def waits_of(paths: np.ndarray, nearness: Nearness, stops: np.ndarray) -> np.nda
 
 @numba.njit(cache=True)
 def _found(
-    paths: np.ndarray, nearness: Nearness, stops: np.ndarray
+    paths: np.ndarray, nearness: Nearness, next_stop: np.ndarray
 ) -> list[tuple[int, int, int, int]]:
     """It is enough to wait for each near cell's last visitor, who waited for the one before."""
     robots, length = paths.shape
@@ -42,13 +44,15 @@ def _found(
     for step in range(length - 1):
         for robot in range(robots):
             here, ahead = paths[robot, step], paths[robot, step + 1]
-            if stops[robot, step]:
+            if next_stop[robot, step] == step:
                 last_stop[robot] = step
             if ahead == here:
                 continue
             for index in range(nearness.firsts[ahead], nearness.firsts[ahead + 1]):
                 other, reached = visitor[nearness.cells[index]], gone_at[nearness.cells[index]]
                 if other != NONE and other != robot and reached > awaited[robot, other]:
+                    if next_stop[other, reached] <= step:
+                        reached = next_stop[other, reached]
                     awaited[robot, other] = reached
                     if reached > last_stop[robot]:
                         last_stop[robot] = step

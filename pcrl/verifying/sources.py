@@ -84,7 +84,7 @@ def parse_ros(text: str) -> RosMap:
         raise InputError("too long for a ROS map's YAML")
     try:
         # This loader leaves every value as text. The others take 5e-2 for a word.
-        keys = yaml.load(text, yaml.BaseLoader)
+        keys = yaml.load(text.replace("\t", " "), yaml.BaseLoader)
     except (yaml.YAMLError, ValueError, OverflowError, RecursionError):
         raise InputError("not valid YAML") from None
     if not isinstance(keys, dict):

@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
+
 from pcrl.verifying.areas import Areas, measure_areas
 from pcrl.verifying.coverage import largest_pieces, measure_coverage
 from pcrl.verifying.faults import MOST_SHOWN, counted, in_metres
@@ -12,6 +14,8 @@ from pcrl.verifying.schema import Plan, parse_plan
 from pcrl.verifying.waits import wait_faults
 
 __all__ = ["Areas", "Verdict", "judge", "judge_plan"]
+
+_LEAST_AREA_LISTED = 0.1  # m²; every corner of a room leaves a speck
 
 
 @dataclass(frozen=True)
@@ -23,7 +27,7 @@ class Verdict:
     areas: Areas | None = None
     missed_cells: int = 0
     unreachable_cells: int = 0
-    cell_pieces: list[tuple[int, complex]] = field(default_factory=list)  # without areas
+    cell_pieces: list[tuple[int, complex]] = field(default_factory=list)  # unreachable ones
 
     def coverage_lines(self) -> list[str]:
         covered = self.cells - self.missed_cells
@@ -35,7 +39,10 @@ class Verdict:
                 f"{counted(size, 'cell')} at ({cell.real:.0f}, {cell.imag:.0f})"
                 for size, cell in self.cell_pieces
             ]
-            return [*lines, _unreachable(counted(self.unreachable_cells, "cell"), pieces)]
+            return [
+                *lines,
+                _listed(f"Unreachable: {counted(self.unreachable_cells, 'cell')}", pieces),
+            ]
 
         share = areas.covered / areas.floor if areas.floor else 0
         lines.append(
@@ -43,12 +50,19 @@ class Verdict:
         )
         if areas.missed:
             lines.append(f"Missed: {_area(areas.missed)} that a robot could reach off its route.")
-        if areas.unreachable or self.unreachable_cells:
-            amount = _area(areas.unreachable)
-            if self.unreachable_cells:
-                amount += f", and {counted(self.unreachable_cells, 'cell')} of the grid"
-            pieces = [f"{_area(size)} at {in_metres(complex(x, y))}" for size, x, y in areas.pieces]
-            lines.append(_unreachable(amount, pieces))
+        if areas.unreachable:
+            pieces = [
+                f"{_area(size)} at {in_metres(complex(x, y))}"
+                for size, x, y in areas.pieces
+                if size >= _LEAST_AREA_LISTED
+            ]
+            lines.append(_listed(f"Unreachable: {_area(areas.unreachable)}", pieces))
+        if self.unreachable_cells:
+            pieces = [
+                f"{counted(size, 'cell')} at {in_metres(at)}" for size, at in self.cell_pieces
+            ]
+            cut_off = counted(self.unreachable_cells, "cell")
+            lines.append(_listed(f"Cut off from the routes: {cut_off} of the grid", pieces))
         return lines
 
 
@@ -56,9 +70,9 @@ def _area(square_metres: float) -> str:
     return f"{square_metres:.2g} m²" if square_metres < 0.1 else f"{square_metres:,.2f} m²"
 
 
-def _unreachable(amount: str, pieces: list[str]) -> str:
+def _listed(amount: str, pieces: list[str]) -> str:
     largest = f" Largest: {'; '.join(pieces[:MOST_SHOWN])}." if pieces else ""
-    return f"Unreachable: {amount}.{largest}"
+    return f"{amount}.{largest}"
 
 
 def judge(document: dict[str, Any]) -> Verdict:
@@ -88,7 +102,8 @@ def judge_plan(plan: Plan, check_count: bool = True) -> Verdict:
         faults.append(f"the plan counts {claim}, but the map has {unreachable:,}")
 
     cells, missed = int(coverage.due.sum()), int(coverage.missed.sum())
+    pieces = largest_pieces(coverage.unreachable, MOST_SHOWN)
     if isinstance(floor, GridFloor):
-        pieces = largest_pieces(coverage.unreachable, MOST_SHOWN)
         return Verdict(faults, cells, None, missed, unreachable, pieces)
-    return Verdict(faults, cells, measure_areas(routes, floor), missed, unreachable)
+    pieces = [(size, complex(floor.frame.to_map(np.array(cell)))) for size, cell in pieces]
+    return Verdict(faults, cells, measure_areas(routes, floor), missed, unreachable, pieces)

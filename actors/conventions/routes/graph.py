@@ -28,11 +28,6 @@ class Graph(NamedTuple):
         _label(self.neighbours, labels, np.empty_like(labels))
         return labels
 
-    def within(self, kept: np.ndarray) -> "Graph":
-        """The same cells, with no way into or out of those that are not `kept`."""
-        is_open = kept[:, None] & np.append(kept, False)[self.neighbours]
-        return Graph(self.places, np.where(is_open, self.neighbours, NONE).astype(np.int32))
-
     def spread(self, sources: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """[cell]: the distance to the nearest source, or FAR; and that source's index, or NONE."""
         distance, owner, queue = np.empty((3, len(self.places)), np.int32)

@@ -14,7 +14,7 @@ from actors.conventions.routes.separation import Gridlock, Separation
 from actors.conventions.routes.timetable import free_paths, padded
 from common.process import usable_cores
 
-SEED_STRIDE = 1000  # between the seeds of searches that run side by side
+_SEED_STRIDE = 1000  # between the seeds of searches that run side by side
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,7 @@ def plan_paths(
                 return gridlock
         return Outcome(paths, seed, None if schedule.is_late else schedule.rounds)
 
-    seeds = seed + SEED_STRIDE * np.arange(cores // threads if rounds is None else 1)
+    seeds = seed + _SEED_STRIDE * np.arange(cores // threads if rounds is None else 1)
     with ThreadPoolExecutor(len(seeds)) as pool:
         try:
             results = list(pool.map(attempt, seeds.tolist()))
