@@ -56,3 +56,8 @@ def spawn(tmp_path):
     for process in processes:
         process.send_signal(signal.SIGKILL)
         process.wait()
+
+
+@pytest.fixture
+def in_own_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
