@@ -24,6 +24,9 @@ class Snapshots:
     def __init__(self, run: Path, config: Config, count: int, counters: Counters) -> None:
         self._run, self._config, self._counters = run, config, counters
         self.due_at = [one for one in snapshot_steps(config, count) if one >= counters.env_steps]
+        # A run that stopped at a snapshot's very step may have kept it already.
+        if counters.env_steps in self.due_at and snapshot_path(run, counters.env_steps).exists():
+            self.due_at.pop(0)
 
     def is_due(self, debt: float) -> bool:
         """When the steps are in, and the learner has caught up with them."""

@@ -10,8 +10,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 import user_envs
-from helpers import eventually, pcrl, succeed
+from helpers import configured, eventually, pcrl, succeed
 
+from learner.progress import Counters
+from learner.snapshots import Snapshots
 from pcrl.curves import Series, aligned, interval, with_interval
 
 COMPARE = (
@@ -107,6 +109,15 @@ def test_finished_runs_are_kept_and_other_terms_are_refused(compared):
     )
     assert len(rows_of(compared / "cmp/seeds.csv")) == 16
     assert stamps() == before
+
+
+def test_a_run_that_stopped_at_a_snapshot_takes_it_once(tmp_path):
+    def resumed():
+        return Snapshots(tmp_path, configured(max_steps=300), 3, Counters(env_steps=100))
+
+    assert resumed().due_at == [100, 200, 300]
+    resumed().save({"weight": np.zeros(1)})
+    assert resumed().due_at == [200, 300]
 
 
 def test_an_interrupted_comparison_resumes_and_agrees_with_eval(spawn, tmp_path):
