@@ -13,6 +13,7 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.register_profile("long", deadline=None, max_examples=20_000, database=None)
 settings.load_profile("seeded")
 torch.set_num_threads(1)
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or each of many processes compiles the source
 
 
 @pytest.fixture

@@ -1,12 +1,12 @@
 import json
 import subprocess
-import sys
 import time
 import urllib.request
 from pathlib import Path
 
 import numpy as np
 import torch
+from forked import pcrl
 from prometheus_client.parser import text_string_to_metric_families
 
 from actors.actor import Actor
@@ -55,11 +55,6 @@ def is_running(pid):
         return False
     # A process reads as a zombie while its other threads are still ending.
     return not ("State:\tZ" in status and "Threads:\t1\n" in status)
-
-
-def pcrl(*arguments, cwd=None):
-    command = [sys.executable, "-m", "pcrl", *map(str, arguments)]
-    return subprocess.run(command, capture_output=True, text=True, cwd=cwd, timeout=240)
 
 
 def succeed(*arguments, cwd=None):

@@ -73,9 +73,10 @@ def test_a_run_leaves_its_records(finished):
         assert animation.n_frames > 4
 
 
-def test_a_serial_run_repeats_bit_for_bit_from_its_config(finished, tmp_path):
+def test_a_serial_run_repeats_bit_for_bit_from_its_config(finished, spawn, tmp_path):
     run, _ = finished
-    succeed("train", run / "config.toml", "--serial", "--out", tmp_path / "same")
+    # A new interpreter, so that strings hash differently.
+    assert spawn("learner", run / "config.toml", "--serial", "--out", "same").wait(120) == 0
     succeed("train", run / "config.toml", "--serial", "--seed", 6, "--out", tmp_path / "other")
     first, same, other = (
         load_checkpoint(folder / "latest.safetensors").parts

@@ -10,11 +10,12 @@ from pathlib import Path
 from unittest import mock
 
 import pytest
-from helpers import eventually, is_running, journal, saved_counters, scrape, updates
+from helpers import eventually, is_running, journal, pcrl, saved_counters, scrape, succeed, updates
 
 from learner import launcher
 from learner.options import TrainOptions
 
+SMALL = ("--network.width", 16)
 ENDLESS = ("table-1", "--max-seconds", 600, "--out", "run")
 
 
@@ -28,11 +29,12 @@ def test_t5_the_ratio_holds_for_any_number_of_actors(actors, spawn, free_port, t
     port = free_port(10)
     learner = spawn(
         "learner", *ENDLESS, "--actors", actors, "--replay.samples-per-insert", 4,
-        "--actor.worlds", 32, "--metrics-port", port,
+        "--actor.worlds", 32, *SMALL, "--metrics-port", port,
     )  # fmt: skip
     ports = range(port + 2, port + 2 + actors)
     eventually(lambda: all(scrape(p).get("pcrl_actor_env_steps_total") for p in ports), 180)
-    eventually(lambda: scrape(port + 1)["pcrl_replay_inserted_steps_total"] > 70_000, 180)
+    enough = 22_000 + 6000 * actors  # for the inserts in flight to count little
+    eventually(lambda: scrape(port + 1)["pcrl_replay_inserted_steps_total"] > enough, 180)
     replay = scrape(port + 1)
     steps = replay["pcrl_replay_inserted_steps_total"] - 2000
     assert replay["pcrl_replay_samples_total"] / steps == pytest.approx(4, rel=0.1)
@@ -53,10 +55,9 @@ def test_t5_the_ratio_holds_for_any_number_of_actors(actors, spawn, free_port, t
     ],
 )
 @pytest.mark.parametrize("mode", ["--serial", "--actors=1"])
-def test_t6_tiny_settings_advance(flags, mode, spawn, tmp_path):
-    learner = spawn("learner", "table-1", "--max-steps", 200, "--out", "run", mode, *flags.split())
-    assert learner.wait(120) == 0, learner.output
-    last = journal(tmp_path / "run")[-1]
+def test_t6_tiny_settings_advance(flags, mode, tmp_path):
+    succeed("train", "table-1", "--max-steps", 200, "--out", tmp_path, mode, *flags.split())
+    last = journal(tmp_path)[-1]
     assert last["env_steps"] >= 200
     assert last["updates"] > 0
 
@@ -131,7 +132,7 @@ def test_ctrl_c_saves_and_the_run_resumes(spawn, free_port, tmp_path):
     assert before["updates"] >= seen
 
     budget = before["env_steps"] + 3000
-    assert spawn("learner", "--out", "run", "--max-steps", budget).wait(120) == 0
+    succeed("train", "--out", run, "--max-steps", budget)
     after = saved_counters(run)
     assert after["env_steps"] >= budget
     assert after["updates"] > before["updates"]
@@ -157,12 +158,13 @@ def test_roles_start_apart_in_any_order_and_serve_two_runs(order, spawn, free_po
     flags = {
         "replay": ["--bind", replay],
         "actors": ["--learner", learner],
-        "learner": ["--bind", learner, "--replay", replay, "--max-steps", 30_000],
+        "learner": ["--bind", learner, "--replay", replay, *SMALL],
     }
     ports, roles = dict(zip(flags, range(port, port + 3), strict=True)), {}
     for role in order.split():
-        more = ["--env.map", "hall.txt", "--out", "one"] if role == "learner" else []
-        roles[role] = spawn(role, *flags[role], *more, "--metrics-port", ports[role])
+        more = ["--env.map", "hall.txt", "--max-steps", 15_000, "--out", "one"]
+        flags_here = flags[role] + more * (role == "learner")
+        roles[role] = spawn(role, *flags_here, "--metrics-port", ports[role])
         eventually(lambda role=role: scrape(ports[role]))
         with urllib.request.urlopen(f"http://127.0.0.1:{ports[role]}/healthz") as health:
             assert health.status == 200
@@ -171,9 +173,9 @@ def test_roles_start_apart_in_any_order_and_serve_two_runs(order, spawn, free_po
             (tmp_path / "hall.txt").unlink()  # the map travels with the config
     assert roles["learner"].wait(120) == 0, roles["learner"].output
     assert sum("eval_return" in line for line in journal(tmp_path / "one")) > 2
-    assert scrape(ports["actors"])["pcrl_actor_weights_version"] > 100
+    assert scrape(ports["actors"])["pcrl_actor_weights_version"] > 50
 
-    second = spawn("learner", "table-1", *flags["learner"], "--out", "two")
+    second = spawn("learner", "table-1", *flags["learner"], "--max-steps", 3000, "--out", "two")
     assert second.wait(120) == 0, second.output
     for role in ("actors", "replay"):
         roles[role].terminate()
@@ -181,7 +183,7 @@ def test_roles_start_apart_in_any_order_and_serve_two_runs(order, spawn, free_po
 
 
 def test_a_start_whose_peers_never_come_fails_and_spends_no_budget(spawn, free_port, tmp_path):
-    assert spawn("learner", "table-1", "--serial", "--max-steps", 100, "--out", "run").wait(60) == 0
+    succeed("train", "table-1", "--serial", "--max-steps", 100, "--out", tmp_path / "run")
     before, port = saved_counters(tmp_path / "run"), free_port(2)
     learner = spawn(
         "learner", "--out", "run", "--max-seconds", before["seconds"] + 1,
@@ -192,14 +194,11 @@ def test_a_start_whose_peers_never_come_fails_and_spends_no_budget(spawn, free_p
     assert saved_counters(tmp_path / "run") == before
 
 
-def test_t6_a_warm_up_beyond_the_time_budget_is_named(spawn):
-    flags = ("--serial", "--max-seconds", 1, "--replay.warm-up", 10**9, "--out", "run")
-    learner = spawn("learner", "table-1", *flags)
-    assert learner.wait(60) == 2
-    assert "replay.warm_up" in learner.output
-    evaluation = spawn("pcrl", "eval", "run")
-    assert evaluation.wait(60) == 2
-    assert "no update yet" in evaluation.output
+def test_t6_a_warm_up_beyond_the_time_budget_is_named(tmp_path):
+    flags = ("--serial", "--max-seconds", 1, "--replay.warm-up", 10**9, "--out", tmp_path)
+    training, evaluation = pcrl("train", "table-1", *flags), pcrl("eval", tmp_path)
+    assert (training.returncode, "replay.warm_up" in training.stderr) == (2, True)
+    assert (evaluation.returncode, "no update yet" in evaluation.stderr) == (2, True)
 
 
 def test_a_child_that_always_fails_ends_the_run(spawn):

@@ -19,7 +19,7 @@ QUICK = ("--max-steps", 3000, "--network.width", 16, "--actor.validation-episode
 @pytest.fixture(scope="module")
 def blind(tmp_path_factory):
     run = tmp_path_factory.mktemp("blind")
-    output = succeed("train", "spread-ep", "--actors", 1, "--max-steps", 150_000, "--out", run)
+    output = succeed("train", "spread-ep", "--actors", 1, "--max-steps", 300_000, "--out", run)
     return run, output
 
 

@@ -26,7 +26,7 @@ def python(*arguments, cwd):
     return subprocess.run(words, capture_output=True, text=True, cwd=cwd, timeout=240)
 
 
-def test_a_users_cycles_are_collected_as_usual_and_at_the_exit(tmp_path):
+def test_a_users_cycles_are_collected_as_usual_and_at_the_exit(spawn, tmp_path):
     (tmp_path / "logged.py").write_text(
         "import gc\n"
         "from mpe2 import simple_spread_v4\n"
@@ -39,7 +39,7 @@ def test_a_users_cycles_are_collected_as_usual_and_at_the_exit(tmp_path):
         "def make(): return simple_spread_v4.parallel_env()\n"
     )
     flags = ("--env.factory", "logged:make", "--baseline", "random", "--episodes", 1)
-    succeed("eval", "pettingzoo", *flags, cwd=tmp_path)
+    assert spawn("pcrl", "eval", "pettingzoo", *flags).wait(60) == 0
     assert (tmp_path / "log.txt").read_text() == "kept"
 
 
