@@ -116,8 +116,8 @@ def learned_values(kind, n_step, task):
     return values
 
 
-# In episodes of five steps, windows of three meet the end after one step, two and three.
-@pytest.mark.parametrize(("kind", "n_step"), [("pcrl", 1), *((kind, 3) for kind in ALGORITHMS)])
+@pytest.mark.parametrize("kind", ALGORITHMS)
+@pytest.mark.parametrize("n_step", [1, 3])
 class TestT7:
     def test_a_time_limit_is_no_end(self, kind, n_step):
         values = learned_values(kind, n_step, ClockTask(terminates=False, sees_time=False))

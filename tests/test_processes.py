@@ -158,13 +158,12 @@ def test_roles_start_apart_in_any_order_and_serve_two_runs(order, spawn, free_po
     flags = {
         "replay": ["--bind", replay],
         "actors": ["--learner", learner],
-        "learner": ["--bind", learner, "--replay", replay, *SMALL],
+        "learner": ["--bind", learner, "--replay", replay, "--max-steps", 30_000, *SMALL],
     }
     ports, roles = dict(zip(flags, range(port, port + 3), strict=True)), {}
     for role in order.split():
-        more = ["--env.map", "hall.txt", "--max-steps", 15_000, "--out", "one"]
-        flags_here = flags[role] + more * (role == "learner")
-        roles[role] = spawn(role, *flags_here, "--metrics-port", ports[role])
+        more = ["--env.map", "hall.txt", "--out", "one"] if role == "learner" else []
+        roles[role] = spawn(role, *flags[role], *more, "--metrics-port", ports[role])
         eventually(lambda role=role: scrape(ports[role]))
         with urllib.request.urlopen(f"http://127.0.0.1:{ports[role]}/healthz") as health:
             assert health.status == 200
@@ -173,9 +172,9 @@ def test_roles_start_apart_in_any_order_and_serve_two_runs(order, spawn, free_po
             (tmp_path / "hall.txt").unlink()  # the map travels with the config
     assert roles["learner"].wait(120) == 0, roles["learner"].output
     assert sum("eval_return" in line for line in journal(tmp_path / "one")) > 2
-    assert scrape(ports["actors"])["pcrl_actor_weights_version"] > 50
+    assert scrape(ports["actors"])["pcrl_actor_weights_version"] > 100
 
-    second = spawn("learner", "table-1", *flags["learner"], "--max-steps", 3000, "--out", "two")
+    second = spawn("learner", "table-1", *flags["learner"], "--out", "two")
     assert second.wait(120) == 0, second.output
     for role in ("actors", "replay"):
         roles[role].terminate()
