@@ -208,12 +208,11 @@ def test_another_users_message_does_not_pass_for_that_of_the_next_to_connect(doo
 
 
 @pytest.fixture
-def careless_module(tmp_path, monkeypatch):
+def careless_module(tmp_path, in_own_folder):
     (tmp_path / "careless.py").write_text(
         "from os import system\nfrom subprocess import run\nfrom numpy import load\n"
         "from user_envs import Scripted\ndef make(): return Scripted()\n"
     )
-    monkeypatch.chdir(tmp_path)
     yield
     sys.modules.pop("careless", None)
 

@@ -300,9 +300,8 @@ def test_each_field_is_refused_with_a_value_of_any_other_type(message, new_addre
                 assert [one.kind for one in ask(changed(message, **{field: value}))] == ["refused"]
 
 
-def test_an_actor_imports_nothing_for_a_learner(new_address, tmp_path, monkeypatch):
+def test_an_actor_imports_nothing_for_a_learner(new_address, tmp_path, in_own_folder):
     (tmp_path / "trap.py").write_text("open('ran', 'w')")
-    monkeypatch.chdir(tmp_path)
     config = configured("pettingzoo", env__factory="trap:make").model_dump()
     with actor_at(new_address()) as (tell, _), pytest.raises(InputError, match="--allow trap"):
         tell(changed(SETUP, config=config, allow=["trap"]))
