@@ -31,12 +31,12 @@ def _is_serial(config: Config, options: TrainOptions, rank: Rank) -> bool:
     needs_processes = options.asks_for_processes or rank.learners > 1
     if rank.learners > 1 and (options.serial or options.snapshots):
         raise InputError("--serial and --snapshots are for one learner, and torchrun started more")
+    if options.snapshots and (config.max_seconds or config.max_episodes):
+        raise InputError("--snapshots needs --max-steps as the only budget")
     if any(map(is_main, config.factories.values())):
         if needs_processes:
             raise InputError("actors cannot import a script or notebook: move its code to a module")
         return True
-    if options.snapshots and (config.max_seconds or config.max_episodes):
-        raise InputError("--snapshots needs --max-steps as the only budget")
     is_alone = usable_cores() == 1 and not needs_processes
     return options.serial or bool(options.snapshots) or is_alone
 

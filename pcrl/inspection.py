@@ -74,7 +74,7 @@ def _play_at_random(task: PettingZooTask, worlds: int, seconds: float) -> Findin
     infos: dict[str, None] = {}
     seen: set[bytes] = set()
     steps = whole_steps = refused = stuck = rounds = 0
-    began = time.perf_counter()
+    was_cut_off, began = False, time.perf_counter()
     while time.perf_counter() - began < seconds:
         earned, rounds = np.zeros(worlds), rounds + 1
         for reward, active in play(env, player, evaluation_seeds(worlds, rounds, Purpose.TRAINING)):
@@ -88,7 +88,7 @@ def _play_at_random(task: PettingZooTask, worlds: int, seconds: float) -> Findin
             returns, whole_steps = returns + earned.tolist(), steps
         measures = env.measures()
         refused += int(measures.pop("refused_steps").sum())
-        has_no_end = bool(measures.pop("cut_off").any())
+        was_cut_off |= bool(measures.pop("cut_off").any())
         infos |= dict.fromkeys(measures)
     return {
         "steps_per_second": steps / (time.perf_counter() - began),
@@ -100,7 +100,7 @@ def _play_at_random(task: PettingZooTask, worlds: int, seconds: float) -> Findin
         "masks": sorted(env.rows.mask_sources),
         "refused_steps": refused,
         "empty_masks": stuck,
-        "cut_off": has_no_end,
+        "cut_off": was_cut_off,
         "frozen": len(seen) < 2,
     }
 

@@ -12,10 +12,11 @@ from pathlib import Path
 import pytest
 import torch
 import user_envs
-from helpers import eventually, journal, succeed
+from helpers import configured, eventually, journal, succeed
 from helpers import pcrl as command
 
 import pcrl
+from pcrl.inspection import inspect_environment
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 BRIEF = ("--max-steps", 2000, "--network.width", 16)
@@ -234,6 +235,24 @@ def test_check_env_names_what_is_wrong(folder):
     found = json.loads(succeed("check-env", "odd:Odd", "--seconds", 0.2, "--json", cwd=folder))
     words = ("different episodes", "leaves the bounds", "add up to 0")
     assert all(word in text for word, text in zip(words, found["warnings"], strict=True))
+
+
+def test_check_env_tells_of_a_cut_off_before_the_last_episode(monkeypatch):
+    lengths, reset = iter([100] * 30), user_envs.Scripted.reset
+
+    def long_at_first(env, **keywords):
+        env.steps = next(lengths, 2)
+        return reset(env, **keywords)
+
+    monkeypatch.setattr(user_envs.Scripted, "reset", long_at_first)
+    config = configured("pettingzoo", env__factory="user_envs:Scripted", env__time_limit=3)
+    found = inspect_environment(config, ["user_envs"], seconds=1)
+    assert "cut off at 3 steps" in found["warnings"][0]
+
+
+def test_snapshots_of_a_notebooks_environment_need_a_budget_of_steps(in_own_folder):
+    with pytest.raises(pcrl.InputError, match="--snapshots needs --max-steps"):
+        pcrl.train(env={"factory": "__main__:make"}, snapshots=2, max_seconds=5)
 
 
 def test_a_script_trains_without_a_main_guard_from_any_folder(folder, tmp_path_factory):
