@@ -15,11 +15,10 @@ from records import RESULTS, Record, measured, row, timed_training
 from actors.actor import Actor
 from actors.tasks import build_task
 from common.config_files import PRESETS, load_config, overlay
-from common.networks import build_network
 from learner.crew import SerialCrew
-from learner.devices import choose_device
+from learner.devices import choose_device, device_name
 from learner.progress import Counters
-from learner.replay_plan import plan_replay
+from learner.replay_plan import checked_plan
 from learner.trainer import Trainer
 from replay.plan import PROBABILITIES
 
@@ -29,7 +28,7 @@ def updates_per_second(preset: str, device: torch.device, eager: bool) -> float:
     config = overlay(load_config(preset), {"learning.precision": "float32"} if eager else {})
     task = build_task(config)
     spec, size = task.observer(1).spec, config.learning.batch_size
-    plan = plan_replay(config, task, build_network(config, spec).memory_spec, Counters())
+    plan = checked_plan(config, task, Counters(), has_own_table=True)
     crew = SerialCrew(Actor(config, task, key=0), plan, config.replay.memory)
     while (samples := crew.take_samples()) is None:
         pass
@@ -68,7 +67,7 @@ def main() -> None:
     options = parser.parse_args()
     torch.set_num_threads(1)
     device = choose_device(options.device)
-    name = torch.cuda.get_device_name(device) if device.type == "cuda" else "one CPU core"
+    name = device_name(device)
     row(name, "Eager", "Tuned", "Ratio", "Waiting")
     for preset in [name for name in PRESETS if name != "pettingzoo"]:  # which needs a factory
         run = measured(options.results, f"{name}: {preset}", partial(side_by_side, preset, device))

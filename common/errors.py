@@ -26,6 +26,11 @@ def near_match(word: str, known: Iterable[str]) -> str:
     return f"; did you mean {matches[0]}?" if matches else ""
 
 
+def plain_reason(message: str) -> str:
+    """A pydantic error's message, to follow the name of the key."""
+    return message.removeprefix("Value error, ").removeprefix("Input ")
+
+
 def read_text(path: Path, most_bytes: int) -> str:
     """A user's text file, without its BOM and with plain newlines."""
     try:

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 from pydantic import BaseModel, ConfigDict, ValidationError, ValidationInfo, field_validator
 from pydantic.fields import FieldInfo
 
-from common.errors import InputError, near_match
+from common.errors import InputError, near_match, plain_reason
 from common.keywords import KEYWORDS_KEY
 
 
@@ -61,6 +61,5 @@ def validate(model: type[S], values: Mapping[str, Any], source: str = "") -> S:
     except ValidationError as error:
         first = error.errors()[0]
         key = ".".join(part for part in first["loc"] if isinstance(part, str))
-        reason = first["msg"].removeprefix("Value error, ").removeprefix("Input ")
         subject = f"bad value {first['input']!r:.60} for {key}: " if key in known else ""
-        raise InputError(f"{where}{subject}{reason}") from None
+        raise InputError(f"{where}{subject}{plain_reason(first['msg'])}") from None

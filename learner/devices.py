@@ -28,6 +28,11 @@ def choose_device(name: str, rank: Rank | None = None) -> torch.device:
     return device
 
 
+def device_name(device: torch.device) -> str:
+    """As a measurement names it. On a CPU, those run on one thread."""
+    return torch.cuda.get_device_name(device) if device.type == "cuda" else "one CPU core"
+
+
 def has_bfloat16(device: torch.device) -> bool:
     """In hardware; emulation would be slower than float32."""
     if device.type == "cuda":

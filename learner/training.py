@@ -13,6 +13,7 @@ from actors.tasks.base import Scores, Task
 from common import health
 from common.joint_size import check_training_fits
 from common.metrics import Metrics
+from common.networks import count_parameters
 from common.process import Stop, log
 from common.specs import Arrays
 from learner.crew import Crew, SerialCrew, Validation
@@ -68,6 +69,8 @@ class Training:
         records: contextlib.ExitStack,
         training: contextlib.ExitStack,
     ) -> Learner:
+        """Peers and the display go on the `training` stack, which closes before the last weights
+        are scored. The journal goes on `records`, which stays open for that score."""
         folder, counters, options, metrics = self.folder, self.counters, self.options, self.metrics
         config, spec = folder.config, self.task.observer(1).spec
         device, group = choose_device(options.device, self.rank), ALONE
@@ -103,7 +106,7 @@ class Training:
             "%s %s: %s parameters on %s, %s",
             "resuming" if counters.updates else "training",
             folder.path,
-            f"{sum(weights.numel() for weights in trainer.network.parameters()):,}",
+            f"{count_parameters(trainer.network):,}",
             device if group is ALONE else f"{group.size} learners ({device.type})",
             peers.describe() if peers else "in one process",
         )

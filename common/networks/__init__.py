@@ -32,6 +32,10 @@ def build_network(config: Config, spec: InputSpec, weights: Arrays | None = None
     return network.eval()
 
 
+def count_parameters(network: TeamNetwork) -> int:
+    return sum(weights.numel() for weights in network.parameters())
+
+
 def load_checked(network: TeamNetwork, config: Config, weights: Arrays) -> None:
     shapes = {name: value.shape for name, value in network.state_dict().items()}
     if shapes != {name: value.shape for name, value in weights.items()}:

@@ -11,7 +11,7 @@ from actors.exploration import Exploration
 from common.config import ExploreConfig
 from common.policy_files import write_atomically
 from common.process import run_command
-from learner.devices import choose_device
+from learner.devices import choose_device, device_name
 from learner.losses import micro_step_gaps
 from learner.run_folder import read_metrics
 from pcrl.comparing.trial import Trained, train_then
@@ -36,12 +36,11 @@ def _gaps(trace: Trace) -> list[float]:
 
 
 def _record(trained: Trained) -> None:
-    run, config, task, terms, _ = trained
+    run, config, task, terms, device = trained
     lines = read_metrics(run)
-    device = choose_device(trained.device)
     findings = Findings(
         settings=settings_of(config),
-        device=torch.cuda.get_device_name(device) if device.type == "cuda" else "one CPU core",
+        device=device_name(choose_device(device)),
         episodes=int(lines[-1]["episodes"]),
         curve=[],
         losses=[(int(line["env_steps"]), line["loss"]) for line in lines if "loss" in line],
@@ -56,6 +55,7 @@ def _record(trained: Trained) -> None:
             trace = trace_episode(task, player(1), terms.eval_seed)
             findings.gaps = _gaps(trace)
             point["gap"] = float(np.median(np.abs(findings.gaps)))
+    # From here on, `trace` and `player` are the last network's.
     if is_table_1:
         findings.moves = [step["actions"] for step in trace]
     if is_table_1 and config.env.priority == "position":

@@ -12,7 +12,7 @@ from actors.episodes import evaluation_seeds
 from actors.evaluation import Evaluation
 from actors.tasks import build_task
 from common.config import Config
-from common.networks import build_network
+from common.networks import build_network, count_parameters
 from pcrl.curves import Series, draw
 from pcrl.reproducing.arms import EVALUATION_SEED, ReproduceOptions, arm_of
 from pcrl.reproducing.cases import Case
@@ -77,7 +77,7 @@ def parameters(config: Config) -> int:
     spec, outputs_left_out = build_task(config).observer(1).spec, 0
     if config.algo == "dqn":  # it may be too large to build, so count one with a single output
         spec, outputs_left_out = replace(spec, actions=1), spec.actions**spec.agents - 1
-    built = sum(weights.numel() for weights in build_network(config, spec).parameters())
+    built = count_parameters(build_network(config, spec))
     return built + (config.network.width + 1) * outputs_left_out
 
 

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Self, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, StrictBool, ValidationError, model_validator
 
-from common.errors import InputError
+from common.errors import InputError, plain_reason
 
 FORMAT = 1
 MOST_ROBOTS = 1024
@@ -98,7 +98,7 @@ def parsed(model: type[R], values: Any) -> R:
     except ValidationError as error:
         first = error.errors(include_input=False)[0]
         key = ".".join(map(str, first["loc"]))
-        reason = first["msg"].removeprefix("Value error, ").removeprefix("Input ")
+        reason = plain_reason(first["msg"])
         raise InputError(f"{key}: {reason}" if key else reason) from None
 
 
