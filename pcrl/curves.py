@@ -58,10 +58,8 @@ def aligned(seeds: Sequence[Series], held: bool) -> tuple[np.ndarray, np.ndarray
     a seed that ended early keeps its last value instead."""
     x = seeds[0].x
     if not all(np.array_equal(one.x, x) for one in seeds):
-        first, last = (
-            max(one.x[0] for one in seeds),
-            (max if held else min)(one.x[-1] for one in seeds),
-        )
+        first = max(one.x[0] for one in seeds)
+        last = (max if held else min)(one.x[-1] for one in seeds)
         x = np.linspace(first, last, _GRID_POINTS if first <= last else 0)
     return x, np.array([np.interp(x, *one) for one in seeds])
 

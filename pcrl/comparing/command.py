@@ -93,18 +93,17 @@ def compare(arguments: list[str], program: str) -> int:
         file.parent: read_curve(file.parent)
         for file in sorted(options.out.glob(f"*/seed-*/{CURVE_FILE}"))
     }
-    every = dict.fromkeys([*algorithms, *(run.parent.name for run in earlier)])
+    every = list(dict.fromkeys([*algorithms, *(run.parent.name for run in earlier)]))
     configs = {algo: _configure(source, algo, changes) for algo in every}
     tasks = {}
     for algo, config in configs.items():
-        tasks[algo] = task = build_task(
-            config, {*options.allow, *own_modules(config, source, changes)}
-        )
-        check_training_fits(config, task.observer(1).spec, 1, usable_memory())
+        tasks[algo] = build_task(config, {*options.allow, *own_modules(config, source, changes)})
+        check_training_fits(config, tasks[algo].observer(1).spec, 1, usable_memory())
+    task, first_seed = tasks[every[-1]], configs[every[-1]].seed  # any algorithm's would do
     episodes = options.episodes or next((one.terms.episodes for one in earlier.values() if one), 0)
     episodes = episodes or min(task.usual_episodes, max(10, task.quick_episodes))
     terms = Terms(points=options.points, episodes=episodes, eval_seed=options.eval_seed)
-    pairs = {(config.seed + n, algo) for n in range(options.seeds) for algo in algorithms}
+    pairs = {(first_seed + n, algo) for n in range(options.seeds) for algo in algorithms}
     pairs |= {(load_trained(run).config.seed, run.parent.name) for run in earlier}
     trials = {
         options.out / algo / f"seed-{seed}": overlay(configs[algo], {"seed": seed})
@@ -150,7 +149,8 @@ def _conclude(
     y_name = return_name(owners["random"].columns(baselines["random"]))
     write_results(out, curves, labels, baselines, y_name)
 
-    table = Table(f"{config.max_steps:,} steps", "seeds", y_name, box=box.SIMPLE_HEAD)
+    steps = next(iter(trials.values())).max_steps
+    table = Table(f"{steps:,} steps", "seeds", y_name, box=box.SIMPLE_HEAD)
     for algo, by_seed in curves.items():
         finals = [curve[-1]["return_mean"] for curve in by_seed.values()]
         table.add_row(labels[algo], str(len(finals)), with_interval(finals))

@@ -43,8 +43,8 @@ def _summary_rows(curves: Curves) -> list[dict[str, Any]]:
                 if len(values):
                     low, high = interval(values) or ("", "")
                     row = {"measure": measure, "algo": algo, "env_steps": points[0]["env_steps"]}
-                    rows.append(row | {"seeds": len(values), "mean": values.mean()})
-                    rows[-1] |= {"ci95_low": low, "ci95_high": high}
+                    row |= {"seeds": len(values), "mean": values.mean()}
+                    rows.append(row | {"ci95_low": low, "ci95_high": high})
     return rows
 
 

@@ -113,10 +113,11 @@ def train_then(record: Callable[[Trained], None], arguments: list[str]) -> int:
     from common.policy_files import load_trained
     from learner.start import start_run
 
-    options = TrainOptions.model_validate_json(arguments[1])
-    status, run, allow = start_run(arguments[0], options, {})
+    config_file, options_json, terms_json = arguments
+    options = TrainOptions.model_validate_json(options_json)
+    status, run, allow = start_run(config_file, options, {})
     if run and not status:
-        config, terms = load_trained(run).config, Terms.model_validate_json(arguments[2])
+        config, terms = load_trained(run).config, Terms.model_validate_json(terms_json)
         record(Trained(run, config, build_task(config, allow), terms, options.device))
     return status
 

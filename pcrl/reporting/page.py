@@ -11,7 +11,6 @@ from typing import Any
 import jinja2
 import numpy as np
 
-from actors.scoreboard import return_name
 from common import __version__
 from common.schema import flatten
 from pcrl.curves import svg_chart, with_interval
@@ -69,8 +68,8 @@ def _labelled(groups: Sequence[Sequence[Run]]) -> Groups:
     """By policy; and where that is not enough, by what differs, or else by folder."""
     labels = []
     for runs in groups:
-        policy = next(iter(runs[0].summary.scores))
-        alike = [other for other in groups if next(iter(other[0].summary.scores)) == policy]
+        policy = runs[0].summary.policy
+        alike = [other for other in groups if other[0].summary.policy == policy]
         own = {key: values[alike.index(runs)] for key, values in _differences(alike).items()}
         own = {key: value for key, value in own.items() if key != "run"}
         details = [f"{key} {value}" for key, value in own.items()]
@@ -121,7 +120,7 @@ def _charts(groups: Groups, y_name: str) -> list[dict[str, str]]:
 def _result_rows(groups: Groups) -> list[list[object]]:
     rows: list[list[object]] = []
     for label, runs in groups.items():
-        finals = [next(iter(run.summary.scores.values())) for run in runs]
+        finals = [run.summary.trained for run in runs]
         returns, steps = ([one[key] for one in finals] for key in ("return_mean", "steps_mean"))
         episodes = int(finals[0]["episodes"])
         rows.append([label, len(runs), episodes, with_interval(returns), with_interval(steps)])
@@ -135,19 +134,13 @@ def _throughput_row(run: Run) -> list[object]:
     steps, updates, seconds = (run.counters[key] for key in ("env_steps", "updates", "seconds"))
     waited = next((line["wait_share"] for line in run.lines[::-1] if "wait_share" in line), np.nan)
     amounts = (f"{one:,.0f}" for one in (steps, seconds, steps / seconds, updates / seconds))
-    final = next(iter(run.summary.scores.values()))["return_mean"]
-    return [
-        run.path,
-        run.config.seed,
-        f"{final:.4g}",
-        *amounts,
-        "" if np.isnan(waited) else f"{waited:.0%}",
-    ]
+    final = f"{run.summary.trained['return_mean']:.4g}"
+    return [run.path, run.config.seed, final, *amounts, "" if np.isnan(waited) else f"{waited:.0%}"]
 
 
 def _section(runs: Sequence[Run]) -> dict[str, Any]:
     groups = _labelled(_grouped(runs, lambda run: tuple(sorted(_settings(run).items()))))
-    y_name = return_name(next(iter(runs[0].summary.cells.values())))
+    y_name = runs[0].summary.return_name
     gifs = {
         label: next((run.gif for run in some if run.gif), None) for label, some in groups.items()
     }
@@ -167,12 +160,10 @@ def _section(runs: Sequence[Run]) -> dict[str, Any]:
 
 
 def render_page(runs: Sequence[Run]) -> str:
-    def scale(run: Run) -> Hashable:
-        return _title(run), return_name(next(iter(run.summary.cells.values())))
-
     template = Path(__file__).with_name("page.html").read_text(encoding="utf-8")
     pages = jinja2.Environment(autoescape=True, trim_blocks=True, undefined=jinja2.StrictUndefined)
-    sections = [_section(some) for some in _grouped(runs, scale)]
+    on_one_scale = _grouped(runs, lambda run: (_title(run), run.summary.return_name))
+    sections = [_section(some) for some in on_one_scale]
     return pages.from_string(template).render(
         sections=sections, runs=len(runs), version=__version__
     )

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 from pydantic import BaseModel, ValidationError
 
+from actors.scoreboard import return_name
 from common.config import Config
 from common.errors import InputError
 from common.policy_files import Checkpoint, checkpoint_path, load_trained
@@ -22,6 +23,18 @@ class Summary(BaseModel):
     scores: dict[str, dict[str, float]]
     cells: dict[str, dict[str, str]]
     notes: list[str]
+
+    @property
+    def policy(self) -> str:
+        return next(iter(self.scores))
+
+    @property
+    def trained(self) -> dict[str, float]:
+        return self.scores[self.policy]
+
+    @property
+    def return_name(self) -> str:
+        return return_name(next(iter(self.cells.values())))
 
 
 @dataclass(eq=False)
