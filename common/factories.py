@@ -149,7 +149,7 @@ def blamed_on(name: str) -> Iterator[None]:
     except RunError:
         raise
     except (Exception, SystemExit) as error:
-        named = [name for name in _clashes(str(Path.cwd())) if f"'{name}" in str(error)]
+        named = [package for package in _clashes(str(Path.cwd())) if f"'{package}" in str(error)]
         hint = f"; pcrl has a package named {named[0]} too, so rename yours" if named else ""
         cause = f"{type(error).__name__}: {error!s:.400}"
         raise InputError(f"{name} raised {cause}{_place(error)}{hint}") from error

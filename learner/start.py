@@ -80,10 +80,9 @@ def start_run(
     from learner.run_folder import RunFolder, current_summary, stored_config
 
     stored = stored_config(options.out) if options.out else None
-    config = overlay(
-        load_config(source or default_preset(changes)) if source or not stored else stored, changes
-    )
-    config = with_findings_of(stored, config)
+    preset_or_file = source or default_preset(changes)
+    base = stored if stored and not source else load_config(preset_or_file)
+    config = with_findings_of(stored, overlay(base, changes))
     allow = (*options.allow, *own_modules(config, source, changes))
     options = options.model_copy(update={"allow": allow})
     serial, actors = _is_serial(config, options, rank), options.actors
@@ -98,16 +97,13 @@ def start_run(
         check_only(config, task, options)
         return Ended(0, None, allow)
 
-    with RunFolder(options.out, Path(source or default_preset(changes)).stem, config) as folder:
+    with RunFolder(options.out, Path(preset_or_file).stem, config) as folder:
         path = folder.path
         counters = Counters(**folder.latest.state["counters"]) if folder.latest else Counters()
         concluded = folder.latest and folder.latest.state["concluded"]
+        is_spent = concluded and counters.share_of_budget(config) >= 1
         # A start that was killed after the last score has still to write the summary.
-        if (
-            concluded
-            and current_summary(path, counters.updates)
-            and counters.share_of_budget(config) >= 1
-        ):
+        if is_spent and current_summary(path, counters.updates):
             log.info("%s has spent its budget; a larger one would extend it", path)
             health.report_ready()  # or systemd would take the exit for a failure
             if rank.learners > 1:

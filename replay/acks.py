@@ -33,7 +33,10 @@ class HeldAcks:
         now, awaited = time.monotonic(), self._awaited_until
         while awaited and awaited[0] < now:
             awaited.popleft()
-        while len(self) > (0 if may_insert and len(awaited) < self._most_awaited else MOST_WRITERS):
+        while self._held:
+            has_room = may_insert and len(awaited) < self._most_awaited
+            if not has_room and len(self) <= MOST_WRITERS:  # or a flood of asks would fill memory
+                break
             (_, number), peer = self._held.popitem(last=False)
             if send(peer, number):
                 awaited.append(now + _LEAVE_SECONDS)

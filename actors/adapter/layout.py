@@ -23,6 +23,7 @@ class Part:
 
     columns: slice
     picture: Picture | None = None
+    is_bytes = False  # whether uint8 holds its values
 
     def __init__(self, path: Path, shape: tuple[int, ...]) -> None:
         self.path, self.shape = path, shape
@@ -37,6 +38,8 @@ class Part:
 
 
 class _OneHots(Part):
+    is_bytes = True
+
     def __init__(self, path: Path, counts: np.ndarray, starts: np.ndarray) -> None:
         super().__init__(path, (int(counts.sum()),))
         self._digits = list(zip(counts.ravel().tolist(), starts.ravel().tolist(), strict=True))
@@ -131,8 +134,7 @@ class Layout:
         if self.size > MAX_ROW_SIZE:
             raise InputError(f"an observation has {self.size:,} numbers; the limit is 2^20")
         every = [part for parts in self.parts for part in parts]
-        is_bytes = all(isinstance(one, _OneHots) or getattr(one, "is_bytes", 0) for one in every)
-        self.dtype = "uint8" if is_bytes else "float32"
+        self.dtype = "uint8" if all(part.is_bytes for part in every) else "float32"
         shapes = {part.picture.shape if part.picture else part.shape for part in every}
         is_one_array = len(shapes) == 1 and all(len(parts) == 1 for parts in self.parts)
         self.shape = (shapes.pop() or (1,)) if is_one_array else (self.size,)

@@ -122,7 +122,7 @@ class ParallelWorlds(UserWorlds):
                     for name in env.agents
                     if name in observations and not (ends.get(name) or cuts.get(name))
                 ]
-                infos.items()
+                infos.items()  # so that what is no dict fails here
             except (AttributeError, TypeError, ValueError) as error:
                 raise InputError(
                     "step should return five dicts by agent: observations, rewards (a number "

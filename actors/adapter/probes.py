@@ -25,10 +25,8 @@ def mixer_state(source: Source) -> tuple[int, str]:
     worlds = source.worlds(len(TRIAL_SEEDS))
     if not isinstance(worlds, ParallelWorlds):
         return source.state_size, "" if source.state_size else "there is no state"
-    if not source.state_size and getattr(type(worlds.envs[0]), "state", None) in (
-        None,
-        ParallelEnv.state,
-    ):
+    lacks_method = getattr(type(worlds.envs[0]), "state", None) in (None, ParallelEnv.state)
+    if lacks_method and not source.state_size:
         return 0, "there is no state()"
     own, joined = source.team.layout.sources() >= 0, []
     for _ in islice(play(worlds, RandomLegalActions(0), TRIAL_SEEDS), _STATE_STEPS):

@@ -35,7 +35,8 @@ class Team:
         self.own_actions = np.arange(self.actions) < [[menu.size] for menu in self.menus]
         distinct: list[tuple[spaces.Space, spaces.Space]] = []
         for pair in self.spaces:
-            distinct += [pair] * (pair not in distinct)
+            if pair not in distinct:  # a set would not do: spaces have no hash
+                distinct.append(pair)
         self.kinds = tuple(distinct.index(pair) for pair in self.spaces)
 
     @classmethod

@@ -12,6 +12,7 @@ from common.env_config import EnvConfig
 from common.specs import NOTHING, Arrays, ArraySpec, InputSpec
 
 _WAYPOINT_STEPS = 3
+_OWN_PLAN_INPUTS = 7  # offsets to the goal, a waypoint and the planned place; the goal's distance
 
 
 class _SpreadViews:
@@ -69,7 +70,7 @@ class SortedViews(_SpreadViews):
 
     def __init__(self, config: EnvConfig, beliefs: Beliefs | None, worlds: int) -> None:
         self._listed = listed_size(config.agents)
-        super().__init__(config, beliefs, worlds, self._listed, 7 * config.own_prior)
+        super().__init__(config, beliefs, worlds, self._listed, _OWN_PLAN_INPUTS * config.own_prior)
         self._vectors = listed_vectors(config.agents)
         self._true_actions = true_actions(DYNAMICS[config.dynamics].thrusts)
 

@@ -155,9 +155,8 @@ def _pixels(data: bytes) -> tuple[np.ndarray, np.ndarray | bool]:
             raise too_large
         if image.mode.startswith("I"):
             deep = np.asarray(image).astype(np.int32)
-            return ((deep + 128) // 257).astype(np.uint8), deep != image.info.get(
-                "transparency", -1
-            )
+            opaque = deep != image.info.get("transparency", -1)
+            return ((deep + 128) // 257).astype(np.uint8), opaque
         if not image.has_transparency_data:
             return np.asarray(image.convert("L")), True
         coloured = image.convert("RGBA")
