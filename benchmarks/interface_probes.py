@@ -14,8 +14,6 @@ from records import Record, free_address, resident_bytes
 
 SECONDS = 1.0
 ITEM_BYTES = 400
-# As in training: an insert of 1,024 steps, and four batches in a request.
-WORLDS, CHUNK_STEPS, REQUEST = 128, 8, 1024
 
 figures: Record = {}
 
@@ -100,20 +98,17 @@ def train(preset: str, settings: Record, steps: int) -> None:
 def opened_table(memory: int) -> Iterator[tuple[int, Callable[[], int], Callable[[], int]]]:
     """Yields the steps that it holds, and functions that insert and sample over loopback tcp."""
     import numpy as np
+    from replay_speed import CHUNK_STEPS, REQUEST, WORLDS, random_insert, table_plan
 
     from common.metrics import Refusals
     from common.transport import Link, wait
     from replay.client import Reader, Writer
-    from replay.plan import KEYS, STARTS, TablePlan
+    from replay.plan import KEYS
     from replay.table import chunks_within
 
-    sizes = {"chunk_steps": CHUNK_STEPS, "insert_steps": WORLDS * CHUNK_STEPS, "window": 1}
-    # The memory alone limits the table, and neither side is ever held up.
-    limits = {"capacity": 10**12, "samples_per_insert": 1e6, "warm_up": 0, "slack": 1e30}
-    rest = {"columns": {"item": ("uint8", (ITEM_BYTES,))}, "priority_exponent": 0.6, "seed": 0}
-    plan, rng = TablePlan.model_validate(sizes | limits | rest), np.random.default_rng(0)
-    items = rng.integers(256, size=(WORLDS, CHUNK_STEPS, ITEM_BYTES), dtype=np.uint8)
-    chunks = {"item": items, STARTS: np.ones((WORLDS, CHUNK_STEPS), bool)}
+    plan, rng = table_plan(ITEM_BYTES, CHUNK_STEPS, WORLDS * CHUNK_STEPS), np.random.default_rng(0)
+    plan = plan.model_copy(update={"capacity": 10**12})  # the memory alone limits the table
+    chunks = random_insert(plan, rng)
 
     def attend(*clients: Any) -> None:
         wait(*(client.link for client in clients))

@@ -74,7 +74,7 @@ def cold(case: Case) -> Record:
 
 
 def last_compiled() -> float:
-    folders = [Path(find_spec(name).origin).parent for name in ("actors", "replay")]
+    folders = [Path(find_spec(name).origin).parent for name in ("actors", "replay", "pcrl")]
     if cache := os.environ.get("NUMBA_CACHE_DIR"):
         folders = [Path(cache)]
     return max((file.stat().st_mtime for at in folders for file in at.rglob("*.nbc")), default=0)

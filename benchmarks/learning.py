@@ -6,7 +6,9 @@ import tempfile
 from functools import partial
 from pathlib import Path
 
-from records import EVALUATION, RESULTS, SEEDS, Record, measured, pcrl, timed_training
+from records import EVALUATION, RESULTS, SEEDS, Record, each, measured, pcrl, row, timed_training
+
+BASELINES = ("greedy", "nearest")
 
 
 def train(task: list[object], budget: list[object], seed: int) -> Record:
@@ -41,7 +43,7 @@ def main() -> None:
         floor = ["--env.map", next(options.maps.rglob("random-32-32-10.map")), "--env.robots", 8]
         cases["random-32-32-10, 8 robots"] = (["fleet-18", *floor], ["--max-seconds", 300])
 
-    print("| Task | Seconds | PCRL, each seed | Completed | Untrained | greedy | nearest | Bound |")
+    row("Task", "Seconds", "PCRL, each seed", "Completed", "Untrained", *BASELINES, "Bound")
     for case, (task, budget) in cases.items():
         runs = [
             measured(options.results, f"{case}: seed {seed}", partial(train, task, budget, seed))
@@ -49,18 +51,17 @@ def main() -> None:
         ]
         others = [
             measured(options.results, f"{case}: {name}", partial(baseline, task, name))
-            for name in ("greedy", "nearest")
+            for name in BASELINES
         ]
-        cells = [
+        row(
             case,
             f"{max(run['command_seconds'] for run in runs):.0f}",
             ", ".join(f"{run['steps_mean']:.2f} ± {run['steps_std']:.1f}" for run in runs),
             f"{min(run['completed'] for run in runs):.1%}",
-            ", ".join(f"{run['untrained_steps_mean']:.1f}" for run in runs),
+            each(runs, "untrained_steps_mean", ".1f"),
             *(f"{other['steps_mean']:.2f} ± {other['steps_std']:.1f}" for other in others),
             f"{runs[0]['lower_bound']:.1f}",
-        ]
-        print("|", " | ".join(cells), "|", flush=True)
+        )
 
 
 if __name__ == "__main__":

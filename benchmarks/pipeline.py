@@ -5,7 +5,7 @@ import tempfile
 from functools import partial
 from pathlib import Path
 
-from records import RESULTS, Record, measured, timed_training
+from records import RESULTS, SEEDS, Record, each, measured, row, timed_training
 
 STEPS = {"fleet-18": 100_000, "open-10": 200_000}
 MODES = {"three processes": "--actors=1", "serial": "--serial"}
@@ -21,18 +21,17 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--results", type=Path, default=RESULTS / "pipeline.jsonl")
     results = parser.parse_args().results
-    print("| Task | Mode | Seconds, each seed | Updates | Waiting for batches |")
+    row("Task", "Mode", "Seconds, each seed", "Updates", "Waiting for batches")
     for preset in STEPS:
         for mode in MODES:
             runs = [
                 measured(
                     results, f"{preset}, {mode}: seed {seed}", partial(train, preset, mode, seed)
                 )
-                for seed in range(3)
+                for seed in SEEDS
             ]
-            seconds = ", ".join(str(run["command_seconds"]) for run in runs)
-            waits = ", ".join(f"{run['wait_share']:.1%}" for run in runs)
-            print(f"| {preset} | {mode} | {seconds} | {runs[0]['updates']} | {waits} |", flush=True)
+            seconds, waits = each(runs, "command_seconds", ".1f"), each(runs, "wait_share", ".1%")
+            row(preset, mode, seconds, runs[0]["updates"], waits)
 
 
 if __name__ == "__main__":

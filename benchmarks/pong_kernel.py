@@ -2,12 +2,13 @@
 and the memory that 200,000 pixel steps take in a replay table."""
 
 import argparse
+import os
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 from rates import one_core, per_second, yardstick
-from records import RESULTS, Record, measured, median_and_range, row
+from records import RESULTS, Record, measured, median_and_range, resident_bytes, row
 
 from actors.actor import Actor
 from actors.envs.pong import Pong, shrunk
@@ -70,20 +71,16 @@ def side_by_side(worlds: int) -> Record:
     }
 
 
-def resident_bytes() -> int:
-    return 1024 * int(Path("/proc/self/status").read_text().split("VmRSS:")[1].split()[0])
-
-
 def replay_memory(preset: str) -> Record:
     """How much the process grows while a table fills with real inserts."""
     config = overlay(load_config(preset), {"replay.capacity": STORED_STEPS})
     task = build_task(config)
     insert = Actor(config, task, key=0).collector.collect()
-    before = resident_bytes()
+    before = resident_bytes(os.getpid())
     table = Table(plan_replay(config, task, TeamNetwork.memory_spec, Counters()).table, 2**31)
     while table.stored_steps < STORED_STEPS:
         table.insert(*insert)
-    return {"counted": table.stored_bytes, "resident": resident_bytes() - before}
+    return {"counted": table.stored_bytes, "resident": resident_bytes(os.getpid()) - before}
 
 
 def main() -> None:

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 from peer_scripts import run_peer
 from rates import SECONDS, one_core, per_second, yardstick
-from records import RESULTS, Record, free_address, measured
+from records import RESULTS, Record, free_address, measured, row
 
 from common.metrics import Refusals
 from common.specs import Arrays
@@ -120,7 +120,7 @@ def main() -> None:
     if options.reverb_python:
         systems["Reverb"] = partial(reverb, options.reverb_python)
     print(f"yardstick: {measured(options.results, 'yardstick', yardstick)['steps']:,.0f} steps/s")
-    print("| Item | System | Inserts/s | Samples/s |")
+    row("Item", "System", "Inserts/s", "Samples/s")
     for size in ITEM_BYTES:
         for name, measure in systems.items():
             runs = [
@@ -133,7 +133,7 @@ def main() -> None:
                 cells.append(
                     f"{statistics.median(rates):,.0f}k ({min(rates):,.0f} to {max(rates):,.0f})"
                 )
-            print("|", " | ".join(cells), "|", flush=True)
+            row(*cells)
 
 
 if __name__ == "__main__":

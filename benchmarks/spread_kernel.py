@@ -47,7 +47,7 @@ def main() -> None:
     parser.add_argument("--vmas-python", help="a Python that has vmas==1.5.2")
     parser.add_argument("--results", type=Path, default=RESULTS / "spread_kernel.jsonl")
     options = parser.parse_args()
-    print("| Agents | Worlds | Thousands of steps a second |")
+    row("Agents", "Worlds", "Thousands of steps a second")
     for agents, worlds in TEAMS_AND_WORLDS:
         measure = partial(side_by_side, options.vmas_python, agents, worlds)
         runs = [
