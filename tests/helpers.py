@@ -12,11 +12,10 @@ from prometheus_client.parser import text_string_to_metric_families
 from actors.actor import Actor
 from actors.tasks import build_task
 from common.config_files import load_config, overlay
-from common.networks import build_network
 from common.policy_files import load_checkpoint
 from learner.crew import SerialCrew, Weights
 from learner.progress import Counters, learning_rate
-from learner.replay_plan import plan_replay
+from learner.replay_plan import checked_plan, plan_replay
 from learner.trainer import Trainer
 from replay.plan import STARTS, TablePlan
 
@@ -61,6 +60,10 @@ def succeed(*arguments, cwd=None):
     result = pcrl(*arguments, cwd=cwd)
     assert result.returncode == 0, result.stderr
     return result.stdout
+
+
+def evaluate(*arguments, cwd=None):
+    return json.loads(succeed("eval", *arguments, "--json", cwd=cwd))
 
 
 def eventually(condition, seconds=90):
@@ -162,7 +165,7 @@ def config_and_samples(preset, **changes):
     config = configured(preset, replay__warm_up=0, actor__worlds=8, **changes)
     task = build_task(config, ["user_envs"])
     spec = task.observer(1).spec
-    plan = plan_replay(config, task, build_network(config, spec).memory_spec, Counters())
+    plan = checked_plan(config, task, Counters(), has_own_table=False)
     crew = SerialCrew(Actor(config, task, key=0), plan._replace(request_samples=32), 1 << 24)
     while (samples := crew.take_samples()) is None:
         pass

@@ -1,6 +1,5 @@
 """The commands as users run them, and the run folder that they leave."""
 
-import json
 import shutil
 import subprocess
 import sys
@@ -10,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import TABLE_1, TABLE_1_ACTIONS, journal, pcrl, succeed
+from helpers import TABLE_1, TABLE_1_ACTIONS, evaluate, journal, pcrl, succeed
 from PIL import Image
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
@@ -19,10 +18,6 @@ from common.errors import InputError
 from common.policy_files import load_checkpoint, save_checkpoint, write_atomically
 
 SHORT = ("--env.slip", 0.1, "--serial", "--max-steps", 6000, "--seed", 5)
-
-
-def evaluate(*arguments):
-    return json.loads(succeed("eval", *arguments, "--json"))
 
 
 def contents(folder):

@@ -1,6 +1,5 @@
 import base64
 import csv
-import json
 import re
 import shutil
 import signal
@@ -10,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import user_envs
-from helpers import configured, eventually, pcrl, succeed
+from helpers import configured, evaluate, eventually, pcrl, succeed
 
 from learner.progress import Counters
 from learner.snapshots import Snapshots
@@ -144,7 +143,7 @@ def test_an_interrupted_comparison_resumes_and_agrees_with_eval(spawn, tmp_path)
     assert (run / "snapshots/20000.safetensors").read_bytes() == kept
     rows = rows_of(tmp_path / "cmp/seeds.csv")
     assert [int(row["env_steps"]) for row in rows] == list(range(0, 200_001, 20_000))
-    final = json.loads(succeed("eval", run, "--json"))["return_mean"]
+    final = evaluate(run)["return_mean"]
     assert float(rows[-1]["return_mean"]) == pytest.approx(final)
     assert final > float(rows[0]["return_mean"]) + 5
 

@@ -6,7 +6,7 @@ import math
 import numpy as np
 import pettingzoo
 import pytest
-from helpers import configured, journal, started, step, succeed
+from helpers import configured, evaluate, journal, started, step, succeed
 from helpers import pcrl as command
 from PIL import Image
 
@@ -47,7 +47,7 @@ def game(policy, start, steps=200):
 def test_paddles_learn_from_the_state_and_score_the_same_in_the_real_game(from_state, tmp_path):
     run, output = from_state
     assert all(word in output for word in ("52 episodes", "central", "tracker", "idle", "frames"))
-    ours = json.loads(succeed("eval", run, "--json", "--video", tmp_path / "game.gif"))
+    ours = evaluate(run, "--video", tmp_path / "game.gif")
     result = command("eval", run, "--json", "--reference")
     assert (json.loads(result.stdout), result.stderr) == (ours, "")
     assert ours["episodes"] == 52
@@ -59,7 +59,7 @@ def test_paddles_learn_from_the_state_and_score_the_same_in_the_real_game(from_s
 
 
 def test_paddles_learn_from_our_frames_and_play_the_real_games_alike(from_pixels):
-    assert json.loads(succeed("eval", from_pixels, "--json"))["steps_mean"] > 250
+    assert evaluate(from_pixels)["steps_mean"] > 250
     flags = ("--json", "--trace", "--episodes", 8, *SHORT)
     assert succeed("eval", from_pixels, *flags) == succeed(
         "eval", from_pixels, *flags, "--reference"

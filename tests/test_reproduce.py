@@ -4,7 +4,7 @@ import signal
 
 import numpy as np
 import pytest
-from helpers import TABLE_1, eventually, pcrl, succeed
+from helpers import TABLE_1, evaluate, eventually, pcrl, succeed
 
 from actors.tasks import build_task
 from common.config_files import load_config, overlay
@@ -179,15 +179,13 @@ def test_findings_agree_with_eval_and_a_frozen_planner_is_trained_first(tmp_path
     size = ("--seeds", 1, "--max-steps", 500, "--presets", "default", "--out", tmp_path)
     succeed("reproduce", "table-1", "conventions", *size)
     (frozen,) = tmp_path.glob("runs/*-frozen/*")
-    scores = succeed(
-        "eval", frozen, "--baseline", "frozen", "--seed", 1000, "--episodes", 1000, "--json"
-    )
+    scores = evaluate(frozen, "--baseline", "frozen", "--seed", 1000, "--episodes", 1000)
     (alone,) = table_of(tmp_path / "conventions.csv")["The frozen QMIX alone", "default"]
-    assert float(alone) == pytest.approx(json.loads(scores)["return_mean"])
+    assert float(alone) == pytest.approx(scores["return_mean"])
 
     (run,) = tmp_path.glob("runs/table-1/*")
     findings = json.loads((run / FINDINGS_FILE).read_text())
-    trace = json.loads(succeed("eval", run, "--trace", "--episodes", 1, "--json"))["trace"]
+    trace = evaluate(run, "--trace", "--episodes", 1)["trace"]
     assert findings["moves"] == [step["actions"] for step in trace]
     assert findings["table"][0][0] == pytest.approx(trace[0]["q"][0])
     # Along the table's moves, the second robot's best is the value of the first one's move.

@@ -1,12 +1,11 @@
 """Spread as users run it: the commands, and the Python API on the real mpe2."""
 
-import json
 import shutil
 import tomllib
 
 import numpy as np
 import pytest
-from helpers import journal, succeed
+from helpers import evaluate, journal, succeed
 from helpers import pcrl as command
 from mpe2 import simple_spread_v4
 from PIL import Image
@@ -46,8 +45,8 @@ def test_agents_that_see_no_one_learn_to_cooperate(blind, tmp_path):
     run, output = blind
     assert all(name in output for name in ("per agent", "assignment", "replay", "steer", "mean"))
     video = tmp_path / "beliefs.gif"
-    ours = json.loads(succeed("eval", run, "--json", "--trace", "--video", video))
-    real = json.loads(succeed("eval", run, "--json", "--reference"))
+    ours = evaluate(run, "--trace", "--video", video)
+    real = evaluate(run, "--reference")
     assert real["return_mean"] == pytest.approx(ours["return_mean"], abs=0.02)
     assert real["return_mean"] > -9  # without priors, about -15
     moves = ["stay", "left", "right", "down", "up"]
@@ -109,8 +108,7 @@ def test_a_frozen_convention_lives_on_in_the_new_run(sighted, tmp_path):
     succeed("train", "--out", run, "--serial", "--max-steps", 5000)
     assert journal(run)[-1]["env_steps"] >= 5000
     inside, original = (
-        json.loads(succeed("eval", *source, "--json"))["return_mean"]
-        for source in ([run, "--baseline", "frozen"], [sighted])
+        evaluate(*source)["return_mean"] for source in ([run, "--baseline", "frozen"], [sighted])
     )
     assert inside == original
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import journal, succeed
+from helpers import evaluate, journal, succeed
 
 STORED = sorted(path.parent for path in Path(__file__).parent.glob("stored/*/config.toml"))
 
@@ -15,7 +15,7 @@ STORED = sorted(path.parent for path in Path(__file__).parent.glob("stored/*/con
 def test_a_stored_run_plays_as_it_did_and_resumes(stored, tmp_path):
     run = shutil.copytree(stored, tmp_path / "run")
     then = json.loads(stored.with_suffix(".json").read_text())["trace"]
-    now = json.loads(succeed("eval", run, "--trace", "--json"))["trace"]
+    now = evaluate(run, "--trace")["trace"]
     assert [step["actions"] for step in now] == [step["actions"] for step in then]
     q_now, q_then = (np.array([step["q"] for step in trace], float) for trace in (now, then))
     np.testing.assert_allclose(q_now, q_then, atol=1e-4)

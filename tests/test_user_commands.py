@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 import torch
 import user_envs
-from helpers import configured, eventually, journal, succeed
+from helpers import configured, evaluate, eventually, journal, succeed
 from helpers import pcrl as command
 
 import pcrl
@@ -72,7 +72,7 @@ def pads(tmp_path_factory):
 
 def test_the_example_learns_and_logs_its_info(pads):
     folder, result = pads
-    scores = json.loads(succeed("eval", "run", "--allow", "pads", "--json", cwd=folder))
+    scores = evaluate("run", "--allow", "pads", cwd=folder)
     assert scores["info_success"] > 0.4  # random play has 0.05
     assert scores["team_reward"] == "mean"
     assert "return, mean over agents" in result.stdout
@@ -138,7 +138,7 @@ def test_t1_an_environment_trains_beside_a_common_py_that_it_imports(folder):
     flags = ("pettingzoo", "--env.factory", "mine:make", "--actors", 1, *BRIEF, "--out", "run")
     result = python("-m", "learner", *flags, cwd=folder)
     assert (result.returncode, "14.0 ± 0.0" in result.stdout) == (0, True), result.stderr
-    scores = json.loads(succeed("eval", "run", "--allow", "mine", "--json", cwd=folder))
+    scores = evaluate("run", "--allow", "mine", cwd=folder)
     assert scores["return_mean"] == 28
     script = python("-c", "import pcrl; pcrl.load", cwd=folder)
     assert script.stderr.endswith("common.py hides pcrl's package common: rename it\n")
