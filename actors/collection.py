@@ -102,6 +102,8 @@ class Collector:
     def _step(self) -> Arrays:
         raw = self._env.observe()
         decision = self._policy.decide(raw, self._first, self.exploration)
+        if "progress" in decision.rows and self._rows and self._learning.reward == "shaped":
+            self._rows[-1]["reward"] += decision.rows["progress"] * self._learning.reward_scale
         if "state" in self._specs:
             decision.rows["state"] = cast(StateObserver, self._observer).state(raw)
         outcome = self._env.step(decision.actions, ~self._ended)

@@ -1,6 +1,7 @@
 """Seeded episodes, played by any controller."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from typing import Any
 
 import numpy as np
 
@@ -27,10 +28,16 @@ def play(
         first, active = np.zeros_like(first), active & ~(outcome.terminated | outcome.truncated)
 
 
-def record(env: Environment, controller: Controller, seed: int, name: str) -> np.ndarray:
+def record(
+    env: Environment,
+    controller: Controller,
+    seed: int,
+    name: str,
+    keep: Callable[[Any], np.ndarray] = np.copy,
+) -> np.ndarray:
     """One raw observation [step, ...] through the first episode of an evaluation's seed."""
     seeds = evaluation_seeds(1, seed)
     env.reset(np.arange(1), seeds)
-    series = [env.observe()[name][0].copy()]
-    series += [env.observe()[name][0].copy() for _ in play(env, controller, seeds)]
+    series = [keep(env.observe()[name][0])]
+    series += [keep(env.observe()[name][0]) for _ in play(env, controller, seeds)]
     return np.array(series)

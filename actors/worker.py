@@ -43,7 +43,7 @@ def _read_setup(setup: Message) -> tuple[Config, tuple[str, ...]]:
         shards = TypeAdapter(Addresses).validate_python(setup.read("replay", list))
     except (InputError, RecursionError, TypeError, ValueError) as error:
         raise WireError(f"bad setup: {error}") from None
-    if "\n" not in config.env.map and config.env.map not in TASKS:
+    if "\n" not in config.env.map and config.env.map not in TASKS and not config.env.is_generated:
         raise WireError("bad setup: env.map names a file, and an actor opens none for a learner")
     return config, shards
 

@@ -214,6 +214,8 @@ class Config(Settings):
                 "qmix-ep needs spread or your own environment, and a convention; "
                 "without one it is qmix"
             )
+        if self.env.name == "floors" and (self.algo, network.kind) != ("pcrl", "priority"):
+            raise ValueError("floors is for pcrl's own network, whose robots pick in turn")
         if self.env.order and self.algo != "pcrl":
             raise ValueError(f"env.order is for pcrl, not {self.algo}")
         if network.encoder and self.env.name != "pettingzoo":

@@ -17,8 +17,10 @@ from common.schema import flatten, validate
 
 DEFAULT_PRESET = "fleet-18"
 PRESETS = {path.stem: path for path in sorted((Path(__file__).parent / "presets").glob("*.toml"))}
+# Trained weights, by the name of their preset.
+SHIPPED = {path.stem: path for path in (Path(__file__).parent / "presets").glob("*.safetensors")}
 MAX_CONFIG_BYTES = 32 << 20
-CONVENTIONS = ("none", "assignment", "cbs")
+CONVENTIONS = ("none", "assignment", "cbs", "routes")
 
 # The table in a run's config.toml that records its id and versions; it sets nothing.
 RUN_TABLE = "run"
@@ -85,7 +87,7 @@ def overlay(base: Config, changes: Mapping[str, Any], file: Path | None = None) 
     if values["algo"] in ("qmix", "qmix-ep"):
         _settle_priors(values, changes)
     config = validate(Config, values, source=str(file or ""))
-    if "env.map" not in changes:
+    if "env.map" not in changes or config.env.is_generated:
         return config
 
     from common.maps import load_map  # NumPy is too slow to import for --help

@@ -13,22 +13,27 @@ MAX_ROBOTS = 1024
 MAX_STEPS = {"spread": 1000, "pong": 100_000}
 
 
-class CoverageConfig(Settings):
+class MapConfig(Settings):
     map: str = Field(
         "fleet-18",
         min_length=1,
-        description="A built-in task, the path of a task file or MovingAI map, or a map's text.",
+        description="A built-in task, the path of a task file or MovingAI map, or a map's text. In "
+        "floors also generated, and for pcrl eval a ROS map or a plan.",
     )
     robots: int | None = Field(
         None,
         ge=1,
         le=MAX_ROBOTS,
         description="Team size; one per marked start if unset. Robots are dealt to the marked "
-        "starts in turn, and start at random on a map that marks none.",
+        "starts in turn, and start at random on a map that marks none. On generated floors it is "
+        "the largest team.",
     )
     slip: float = Field(
         0.0, ge=0, le=1, description="The chance that a robot moves left instead of as told."
     )
+
+
+class CoverageConfig(MapConfig):
     guide: bool = Field(
         True,
         description="Mask moves that neither cover nor approach an uncovered cell, so that "
@@ -44,8 +49,25 @@ class PriorsConfig(Settings):
         "none",
         min_length=1,
         description="Where priors come from: none or MODULE:FACTORY; in spread also assignment, "
-        "cbs or the folder of a trained run.",
+        "cbs or the folder of a trained run. In floors: routes or none.",
     )
+
+
+class FloorsConfig(PriorsConfig, MapConfig):
+    skid: float = Field(
+        0.0, ge=0, le=1, description="The chance that a robot moves in a random direction instead."
+    )
+    delay: float = Field(0.0, ge=0, le=1, description="The chance that a robot loses a step.")
+    failures: float = Field(
+        0.0,
+        ge=0,
+        le=1,
+        description="The share of the robots that stop for good during an episode; one never does.",
+    )
+
+    @property
+    def has_troubles(self) -> bool:
+        return any((self.slip, self.skid, self.delay, self.failures))
 
 
 class SpreadConfig(PriorsConfig):
@@ -115,14 +137,15 @@ class PettingZooConfig(PriorsConfig):
 
 _ENVIRONMENTS: dict[str, type[Settings]] = {
     "pettingzoo": PettingZooConfig,
+    "floors": FloorsConfig,
     "coverage": CoverageConfig,
     "spread": SpreadConfig,
     "pong": PongConfig,
 }
 
 
-class EnvConfig(PettingZooConfig, PongConfig, SpreadConfig, CoverageConfig):
-    name: Literal["coverage", "spread", "pong", "pettingzoo"] = Field(
+class EnvConfig(PettingZooConfig, PongConfig, SpreadConfig, FloorsConfig, CoverageConfig):
+    name: Literal["coverage", "floors", "spread", "pong", "pettingzoo"] = Field(
         "coverage", description="The environment."
     )
     time_limit: int | None = Field(
@@ -130,8 +153,8 @@ class EnvConfig(PettingZooConfig, PongConfig, SpreadConfig, CoverageConfig):
         ge=1,
         le=10**9,
         description="Steps before an episode is cut off. If unset: in coverage, 200 on maps of up "
-        "to 100 floor cells and 5 per cell on larger ones; in spread, 25; in pong, 900; in your "
-        "own environment, 10,000.",
+        "to 100 floor cells and 5 per cell on larger ones; in floors, 20 per cell and at least "
+        "1,000; in spread, 25; in pong, 900; in your own environment, 10,000.",
     )
 
     @property
@@ -150,6 +173,10 @@ class EnvConfig(PettingZooConfig, PongConfig, SpreadConfig, CoverageConfig):
     def has_priors(self) -> bool:
         return self.convention != "none"
 
+    @property
+    def is_generated(self) -> bool:
+        return (self.name, self.map) == ("floors", "generated")
+
     def foreign_keys(self) -> dict[str, str]:
         """The keys that belong to other environments, and to which."""
         owners = {key: name for name, model in _ENVIRONMENTS.items() for key in model.model_fields}
@@ -167,6 +194,10 @@ class EnvConfig(PettingZooConfig, PongConfig, SpreadConfig, CoverageConfig):
             raise ValueError("env.frames needs env.pixels")
         if self.name == "pettingzoo" and self.has_priors and not module_of(self.convention):
             raise ValueError("env.convention: your own environment takes a MODULE:FACTORY")
+        if self.name == "floors" and self.convention not in ("routes", "none"):
+            raise ValueError("env.convention: floors takes routes or none")
+        if self.slip + self.skid > 1:
+            raise ValueError("env.slip and env.skid add up to more than 1")
         if (self.convention == "frozen") != bool(self.frozen):
             raise ValueError("to freeze a run, give its folder as env.convention")
         return self

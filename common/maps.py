@@ -11,6 +11,8 @@ from common.env_config import MAX_ROBOTS
 from common.errors import InputError, near_match, read_text
 
 TASKS = {path.stem: path for path in sorted((Path(__file__).parent / "tasks").glob("*.txt"))}
+ROS_MAPS = (".yaml", ".yml")
+PICTURES = (".png", ".pgm", ".pbm", ".ppm", ".bmp", ".jpg", ".jpeg")
 MAX_SIDE = 2048
 MAX_MAP_BYTES = 16 << 20
 
@@ -27,6 +29,12 @@ class FloorMap:
     starts: np.ndarray  # [robot, (row, column)], in reading order
 
 
+def is_for_the_planner(source: str) -> bool:
+    """Whether it names a ROS map, a picture, or a plan's file or folder."""
+    has_plan = os.path.isfile(os.path.expanduser(f"{source}/plan.json"))  # noqa: PTH111, PTH113
+    return has_plan or source.lower().endswith((*ROS_MAPS, *PICTURES, ".json"))
+
+
 def load_map(source: str, folder: Path = Path()) -> FloorMap:
     """A built-in task, a map's own text (it has a newline), or a path from `folder`."""
     if "\n" in source:
@@ -37,6 +45,8 @@ def load_map(source: str, folder: Path = Path()) -> FloorMap:
     path = folder / os.path.expanduser(source)  # noqa: PTH111
     if not os.path.exists(path):  # noqa: PTH110
         raise InputError(f"env.map: no file or built-in task {path}{near_match(source, TASKS)}")
+    if is_for_the_planner(str(path)):
+        raise InputError(f"env.map: {path}: a ROS map, picture or plan is for pcrl eval floors")
     return parse_map(read_text(path, MAX_MAP_BYTES), str(path))
 
 

@@ -15,6 +15,7 @@ import safetensors
 import safetensors.numpy
 
 from common.config import Config
+from common.config_files import SHIPPED
 from common.errors import InputError
 from common.schema import flatten, validate
 from common.specs import Arrays
@@ -134,7 +135,11 @@ def load_checkpoint(path: Path) -> Checkpoint:
 
 
 def load_trained(run: Path, which: str = "latest") -> Checkpoint:
-    checkpoint = load_checkpoint(checkpoint_path(run, which))
+    """From a run folder, or else the weights that the package ships under this name."""
+    path = checkpoint_path(run, which)
+    if str(run).lower() in SHIPPED and not checkpoint_path(run, "latest").exists():
+        path = SHIPPED[str(run).lower()]
+    checkpoint = load_checkpoint(path)
     if checkpoint.state.get("counters", {}).get("updates") == 0:
         raise InputError(f"{run} has saved no update yet")
     return checkpoint

@@ -5,12 +5,13 @@ import os
 import time
 from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 import torch
 from numpy.typing import ArrayLike
 
+from actors.controllers import Controller
 from actors.evaluation import trained_player
 from actors.tasks import build_task
 from common.config import Config
@@ -25,6 +26,10 @@ from learner.options import TrainOptions
 from learner.start import start_run
 from pcrl.readers import build_reader
 
+if TYPE_CHECKING:
+    from actors.envs.ground import Ground
+    from pcrl.driving import FleetDriver
+
 __all__ = ["InputError", "TrainedPolicy", "load", "train"]
 
 StrPath = str | os.PathLike[str]
@@ -37,9 +42,20 @@ class TrainedPolicy:
         self.run, self.config = run, config
         self.features: Arrays = {}
         """What the observer made of the last step, agent by agent in priority order."""
-        task = build_task(config, allow)
+        self._weights, task = weights, build_task(config, allow)
         self._policy = trained_player(config, task, weights)(1)
         self._reader = build_reader(config.env, task)
+
+    def drive(self, plan: StrPath) -> "FleetDriver":
+        """For a policy of `floors`: begin to carry out a plan.json, or the one in a folder."""
+        from pcrl.driving import FleetDriver
+
+        def controller_for(ground: "Ground") -> Controller:
+            return trained_player(config, build_task(config, ground=ground), self._weights)(1)
+
+        if (config := self.config).env.name != "floors":
+            raise InputError(f"drive needs a policy of floors, and this is of {config.env.name}")
+        return FleetDriver(Path(plan).expanduser(), controller_for)
 
     def reset(self, state: ArrayLike | None = None) -> None:
         """Begin an episode. `state` is `env.state()`: the public announcement that priors need."""
@@ -73,7 +89,10 @@ def _modules(allow: str | Collection[str]) -> tuple[str, ...]:
 def load(
     run: StrPath, checkpoint: Literal["latest", "best"] = "latest", allow: Collection[str] = ()
 ) -> TrainedPolicy:
-    """Open a run folder. `allow` lists the modules of yours that the run may import."""
+    """Open a run folder, or with "floors" the weights that come with pcrl.
+
+    `allow` lists the modules of yours that the run may import.
+    """
     path = Path(run).expanduser()
     stored = load_trained(path, checkpoint)
     return TrainedPolicy(path, stored.config, stored.parts["network"], _modules(allow))

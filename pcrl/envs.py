@@ -5,7 +5,6 @@ import pcrl
 pcrl.check_own_packages()
 
 import os
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -125,8 +124,7 @@ class CoverageEnv(_OneWorld):
 
     def _still(self) -> Film:
         raw = self._world.observe()
-        floor = replace(self._floor, to_cover=raw["uncovered"][0])
-        return CoverageFilm(floor, floor.rows_and_columns(raw["positions"]))
+        return CoverageFilm.on_floor(self._floor, raw["uncovered"][0], raw["positions"])
 
 
 class SpreadEnv(_OneWorld):

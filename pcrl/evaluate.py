@@ -2,11 +2,12 @@
 
 import json
 from pathlib import Path
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from pydantic import Field
 
-from common.config_files import PRESETS, load_config, overlay, own_modules
+from common.config import Config
+from common.config_files import PRESETS, SHIPPED, load_config, overlay, own_modules
 from common.env_config import EnvConfig
 from common.errors import InputError
 from common.factories import ALLOW_HELP, Modules
@@ -14,13 +15,17 @@ from common.flags import CommandLine, take
 from common.schema import Settings, validate
 from pcrl.outputs import prepare_output, reserve_stdout
 
+if TYPE_CHECKING:
+    from actors.envs.ground import Ground
+
 
 class EvalOptions(Settings):
     episodes: int | None = Field(
         None,
         ge=1,
         le=1_000_000,
-        description="Episodes to play: if unset, 100, or in pong each of its 52 starts once.",
+        description="Episodes to play: if unset, 100; in pong each of its 52 starts once; in floors "
+        "as many as have 20,000 cells in all.",
     )
     seed: int = Field(0, ge=0, description="Picks the episodes; none is ever trained on.")
     checkpoint: Literal["latest", "best"] = Field(
@@ -29,8 +34,9 @@ class EvalOptions(Settings):
     baseline: str | None = Field(
         None,
         description="Play a baseline instead of a run's checkpoint: random, or untrained (the "
-        "network at its first weights); in coverage, nearest, greedy or routes; in spread, "
-        "assignment, cbs, replay, steer or the run's convention; in pong, tracker or idle.",
+        "network at its first weights); in coverage, nearest, greedy or routes; in floors, "
+        "greedy, routes or mended; in spread, assignment, cbs, replay, steer or the run's "
+        "convention; in pong, tracker or idle.",
     )
     reference: bool = Field(
         False, description="Play in the real mpe2 or PettingZoo game instead of our kernel."
@@ -46,7 +52,7 @@ def evaluate(arguments: list[str], program: str) -> int:
         program, "Play greedy episodes, and report their steps and returns.", "RUN"
     )
     command.add_argument(
-        "source", metavar="RUN", help="a run folder; with --baseline, a preset or TOML file too"
+        "source", metavar="RUN", help="a run folder, or floors for the weights that come with pcrl; with --baseline, any preset or TOML file"
     )
     command.add_settings("options", EvalOptions)
     command.add_settings("changes to the run's environment", EnvConfig, "env.", defaults=False)
@@ -72,11 +78,13 @@ def evaluate(arguments: list[str], program: str) -> int:
         checkpoint = load_trained(Path(source), options.checkpoint)
     elif Path(source).is_dir() and source not in PRESETS:
         checkpoint = load_checkpoint(checkpoint_path(Path(source), options.checkpoint))
-    config = overlay(checkpoint.config if checkpoint else load_config(source), changes)
+    config = checkpoint.config if checkpoint else load_config(source)
+    ground = _ground_from_the_planner(config, changes)
+    config = overlay(config, changes)
     if checkpoint and options.baseline in (None, "untrained"):
         _check_same_inputs(checkpoint.config.env, config.env)
     allow = {*options.allow, *own_modules(config, source, changes)}
-    task = build_task(config, allow, options.reference)
+    task = build_task(config, allow, options.reference, ground)
     result: dict[str, Any] = {"policy": options.baseline or network_label(config, task)}
     player: Player
     if options.baseline in (None, "untrained") or config.env.frozen:
@@ -105,6 +113,19 @@ def evaluate(arguments: list[str], program: str) -> int:
     return 0
 
 
+def _ground_from_the_planner(config: Config, changes: dict[str, Any]) -> "Ground | None":
+    """Takes env.map out of the changes, if it names a plan or a map that no config can hold."""
+    from common.maps import is_for_the_planner
+
+    if config.env.name != "floors" or not is_for_the_planner(changes.get("env.map", "")):
+        return None
+
+    from pcrl.planning.grounds import ground_named
+
+    name = changes.pop("env.map")
+    return ground_named(name, overlay(config, changes).env.robots, "env.robots" in changes)
+
+
 def _check_same_inputs(trained: EnvConfig, asked: EnvConfig) -> None:
     """Refuse changes under which a network's inputs or actions would mean something else."""
     for key in ("name", "dynamics", "layout", "own_prior", "pixels", "frames", "picture_side"):
@@ -116,7 +137,7 @@ def _check_same_inputs(trained: EnvConfig, asked: EnvConfig) -> None:
 
 def _check(source: str, options: EvalOptions) -> None:
     """Refuse at once what would otherwise fail after the episodes."""
-    if not options.baseline and not Path(source).is_dir():
+    if not (options.baseline or source.lower() in SHIPPED or Path(source).is_dir()):
         hint = "; to score a preset, give --baseline" if source in PRESETS else ""
         raise InputError(f"{source}: no such run folder{hint}")
     if options.trace and options.baseline not in (None, "untrained"):

@@ -162,7 +162,17 @@ class UserReader:
         return self._rows.actions(0, actions)
 
 
+class NoReader(_WholeTeam):
+    def reset(self, state: ArrayLike | None) -> None:
+        pass
+
+    def read(self, observations: Mapping, infos: Mapping | None) -> tuple[Arrays, bool]:
+        raise InputError("a policy of floors needs a plan: call drive(plan), then next_moves")
+
+
 def build_reader(config: EnvConfig, task: Any) -> Reader:
+    if config.name == "floors":
+        return NoReader()
     if config.name == "pettingzoo":
         return UserReader(config, task.source)
     if config.name == "coverage":

@@ -75,7 +75,7 @@ def test_one_search_for_the_team_agrees_with_one_for_each_robot(seed):
         "".join(row) for row in np.random.default_rng(seed).choice(list("--@"), (5, 8))
     ]
     task = coverage_task(*rows, env__robots=4)
-    raw, search = started(task, seed=seed).observe(), new_search(task.floor)
+    raw, search = started(task, seed=seed).observe(), new_search(task.floor.neighbours)
     robots, wanted = raw["positions"][0], raw["uncovered"][0]
     distances, moves = np.zeros((2, 4), np.int64)
     approach_all(search, robots, wanted, distances, moves)

@@ -15,24 +15,34 @@ from actors.animation.gif import CAPTION_HEIGHT, GREY, INK, MOST_FRAMES, PAPER, 
 from actors.envs.floor import Floor
 
 _PICTURE_SIDE = 480
+_FAILED = 0, 0, 0
 
 
 @dataclass(frozen=True)
 class CoverageFilm:
-    floor: Floor
+    walls: np.ndarray  # [row, column] bool
+    to_cover: np.ndarray  # [row, column]
     paths: np.ndarray  # [step, robot, (row, column)], from the start
+    working: np.ndarray | None = None  # [step, robot], where robots can fail
+
+    @classmethod
+    def on_floor(cls, floor: Floor, to_cover: np.ndarray, positions: np.ndarray) -> "CoverageFilm":
+        """`to_cover` is [cell], and `positions` [step, robot]."""
+        planes = floor.unflatten(floor.walls), floor.unflatten(to_cover)
+        return cls(*planes, floor.rows_and_columns(positions))
 
     @property
     def steps(self) -> int:
         return len(self.paths) - 1
 
-    def _grids(self, frames_per_step: int) -> Iterator[tuple[str, np.ndarray, np.ndarray]]:
-        """A caption, cell colours [row, column, rgb] and robots' places, at evenly spaced times."""
-        colours = np.full((*self.floor.shape, 3), PAPER, np.uint8)
-        colours[self.floor.unflatten(self.floor.walls)] = INK
-        uncovered = self.floor.unflatten(self.floor.to_cover).astype(bool)
+    def _grids(self, frames_per_step: int) -> Iterator[tuple[str, np.ndarray, np.ndarray, list]]:
+        """At evenly spaced times: a caption, cell colours, and the robots' places and colours."""
+        colours = np.full((*self.walls.shape, 3), PAPER, np.uint8)
+        colours[self.walls] = INK
+        uncovered = self.to_cover.astype(bool)
         colours[uncovered] = GREY
-        trails = 255 - (255 - agent_colours(self.floor.robots)) // 3
+        robots = agent_colours(self.paths.shape[1])
+        trails = 255 - (255 - robots) // 3
         painted = 0
         for now in np.linspace(0, self.steps, min(self.steps * frames_per_step, MOST_FRAMES) + 1):
             step, part = int(now), now % 1
@@ -42,14 +52,18 @@ class CoverageFilm:
                 uncovered[*places.T] = False
             painted = step + 1
             places = (1 - part) * self.paths[step] + part * self.paths[math.ceil(now)]
-            yield f"step {step} of {self.steps}, {uncovered.sum()} cells left", colours, places
+            caption = f"step {step} of {self.steps}, {uncovered.sum()} cells left"
+            if self.working is not None and not self.working[step].all():
+                robots[~self.working[step]] = _FAILED
+                caption += f", {np.count_nonzero(~self.working[step])} failed"
+            yield caption, colours, places, robots.tolist()
 
     def frames(self) -> Iterator[Image.Image]:
-        scale = _PICTURE_SIDE / max(self.floor.shape)
+        scale = _PICTURE_SIDE / max(self.walls.shape)
         scale = math.ceil(scale) if scale > 1 else scale
-        height, width = (math.ceil(side * scale) for side in self.floor.shape)
-        radius, robot_colours = max(2, 0.36 * scale), agent_colours(self.floor.robots).tolist()
-        for caption, colours, places in self._grids(max(1, min(8, 120 // max(1, self.steps)))):
+        height, width = (math.ceil(side * scale) for side in self.walls.shape)
+        radius, frames_per_step = max(2, 0.36 * scale), max(1, min(8, 120 // max(1, self.steps)))
+        for caption, colours, places, robot_colours in self._grids(frames_per_step):
             frame = Image.new("RGB", (max(width, 300), height + CAPTION_HEIGHT), "white")
             frame.paste(Image.fromarray(colours).resize((width, height), Image.Resampling.NEAREST))
             draw = ImageDraw.Draw(frame)
@@ -59,12 +73,11 @@ class CoverageFilm:
             yield frame
 
     def play_in_terminal(self, console: Console) -> None:
-        rows, columns = self.floor.shape
+        rows, columns = self.walls.shape
         if not console.is_terminal or rows + 2 > console.height or 2 * columns > console.width:
             return
-        robot_colours = agent_colours(self.floor.robots)
         with Live(console=console, auto_refresh=False) as live:
-            for caption, colours, places in self._grids(1):
+            for caption, colours, places, robot_colours in self._grids(1):
                 robots = dict(zip(map(tuple, places.round()), robot_colours, strict=True))
                 picture = Text()
                 for cell in np.ndindex(rows, columns):

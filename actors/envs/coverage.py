@@ -21,7 +21,7 @@ class Coverage:
     def __init__(self, floor: Floor, slip: float, worlds: int) -> None:
         self.floor = floor
         self._slip = slip
-        self._search = new_search(floor)
+        self._search = new_search(floor.neighbours)
         self._uncovered = np.zeros((worlds, len(floor.walls)), np.uint8)
         self._positions = np.zeros((worlds, floor.robots), np.int64)
         self._streams = np.zeros(worlds, np.uint64)
@@ -51,8 +51,8 @@ class Coverage:
 
     def step(self, actions: np.ndarray, active: np.ndarray) -> Outcome:
         covered, splits, edges = _move(
-            self._search, self._positions, self._uncovered, actions, active, self._slip,
-            self._streams,
+            self.floor.neighbours, self.floor.offsets, self._positions, self._uncovered, actions,
+            active, self._slip, self._streams,
         )  # fmt: skip
         robots = self.floor.robots
         spare = robots - np.minimum(self._remaining, robots)
@@ -92,7 +92,7 @@ def _farthest_cells(
     distances: np.ndarray,
 ) -> None:
     for world in worlds:
-        reached = flood(search, positions[world], uncovered[world], len(search.walls))
+        reached = flood(search, positions[world], uncovered[world], len(search.queue))
         for cell in search.queue[:reached]:
             if uncovered[world, cell]:
                 distances[world] = search.distance[cell]
@@ -112,7 +112,8 @@ def pieces_gained(uncovered: np.ndarray, cell: int, offsets: np.ndarray) -> int:
 
 @numba.njit(cache=True)
 def _move(
-    search: Search,
+    neighbours: np.ndarray,
+    offsets: np.ndarray,
     positions: np.ndarray,
     uncovered: np.ndarray,
     actions: np.ndarray,
@@ -127,11 +128,11 @@ def _move(
             continue
         for robot in range(positions.shape[1]):
             move = LEFT if uniform(streams, world) < slip else actions[world, robot]
-            cell = destination(search.walls, positions[world, robot], search.offsets[move])
+            cell = destination(neighbours, positions[world, robot], move)
             positions[world, robot] = cell
             if uncovered[world, cell]:
                 uncovered[world, cell] = 0
                 changes[0, world] += 1
-                changes[1, world] += pieces_gained(uncovered[world], cell, search.offsets)
-                changes[2, world] += open_neighbours(uncovered[world], cell, search.offsets) - 2
+                changes[1, world] += pieces_gained(uncovered[world], cell, offsets)
+                changes[2, world] += open_neighbours(uncovered[world], cell, neighbours) - 2
     return changes

@@ -7,6 +7,8 @@ from actors.envs.floor import Floor, position_order
 from actors.envs.search import (
     Search,
     approach_all,
+    destination,
+    first_move,
     flood,
     forget,
     nearest_wanted,
@@ -20,7 +22,7 @@ class Nearest:
     """The paper's heuristic: each robot heads for its nearest uncovered cell."""
 
     def __init__(self, floor: Floor) -> None:
-        self._search = new_search(floor)
+        self._search = new_search(floor.neighbours)
 
     def act(self, raw: Arrays, first: np.ndarray) -> np.ndarray:
         return _nearest(self._search, raw["positions"], raw["uncovered"], raw["remaining"])
@@ -35,19 +37,11 @@ class Greedy:
     """
 
     def __init__(self, floor: Floor) -> None:
-        self._search = new_search(floor)
+        self._search = new_search(floor.neighbours)
 
     def act(self, raw: Arrays, first: np.ndarray) -> np.ndarray:
         order = position_order(raw["positions"])
         return _greedy(self._search, raw["positions"], raw["uncovered"], raw["remaining"], order)
-
-
-@numba.njit(cache=True)
-def _first_move(moves: int) -> int:
-    for move in range(4):
-        if moves >> move & 1:
-            return move
-    return 0
 
 
 @numba.njit(cache=True)
@@ -59,7 +53,7 @@ def _nearest(
     for world in np.flatnonzero(remaining):
         approach_all(search, positions[world], uncovered[world], distances, moves)
         for robot in range(len(moves)):
-            actions[world, robot] = _first_move(moves[robot])
+            actions[world, robot] = first_move(moves[robot], 0)
     return actions
 
 
@@ -69,11 +63,32 @@ def _tightest_nearest(search: Search, robot: np.ndarray, wanted: np.ndarray) -> 
     reached = flood(search, robot, wanted, 1)
     distance, fewest, moves = 0, 5, 0
     for cell in search.queue[1:reached]:
-        if wanted[cell] and open_neighbours(wanted, cell, search.offsets) < fewest:
-            fewest = open_neighbours(wanted, cell, search.offsets)
+        if wanted[cell] and open_neighbours(wanted, cell, search.neighbours) < fewest:
+            fewest = open_neighbours(wanted, cell, search.neighbours)
             distance, moves = search.distance[cell], search.first_moves[cell]
     forget(search, reached)
     return distance, moves
+
+
+@numba.njit(cache=True)
+def greedy_moves(
+    search: Search, positions: np.ndarray, uncovered: np.ndarray, remaining: int, order: np.ndarray
+) -> np.ndarray:
+    """[robot] the set of moves that `Greedy` finds best, in one world."""
+    best, unclaimed = np.zeros(len(positions), np.int64), uncovered.copy()
+    forget(search, flood(search, positions, unclaimed, remaining))
+    owner = search.owner.copy()
+    for robot in order:
+        position = positions[robot : robot + 1]
+        distance, moves = _tightest_nearest(search, position, unclaimed)
+        if distance > 1:
+            own = unclaimed * (owner == robot)
+            moves = _tightest_nearest(search, position, own)[1] if own.any() else moves
+        elif distance == 0:  # all are claimed, but a claimant may slip
+            _, moves = nearest_wanted(search, position, uncovered)
+        best[robot] = moves
+        unclaimed[destination(search.neighbours, position[0], first_move(moves, 0))] = 0
+    return best
 
 
 @numba.njit(cache=True)
@@ -86,17 +101,9 @@ def _greedy(
 ) -> np.ndarray:
     actions = np.zeros(positions.shape, np.int64)
     for world in np.flatnonzero(remaining):
-        unclaimed = uncovered[world].copy()
-        forget(search, flood(search, positions[world], unclaimed, remaining[world]))
-        owner = search.owner.copy()
-        for robot in order[world]:
-            position = positions[world, robot : robot + 1]
-            distance, moves = _tightest_nearest(search, position, unclaimed)
-            if distance > 1:
-                own = unclaimed * (owner == robot)
-                moves = _tightest_nearest(search, position, own)[1] if own.any() else moves
-            elif distance == 0:  # all are claimed, but a claimant may slip
-                _, moves = nearest_wanted(search, position, uncovered[world])
-            actions[world, robot] = _first_move(moves)
-            unclaimed[position[0] + search.offsets[actions[world, robot]]] = 0
+        best = greedy_moves(
+            search, positions[world], uncovered[world], remaining[world], order[world]
+        )
+        for robot, moves in enumerate(best):
+            actions[world, robot] = first_move(moves, 0)
     return actions

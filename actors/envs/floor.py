@@ -1,9 +1,11 @@
 """A coverage task laid out for kernels: one flat grid, inside a border of walls."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
+from actors.conventions.routes.graph import NONE
 from common.env_config import EnvConfig
 from common.errors import InputError
 from common.maps import FloorMap, load_map
@@ -27,6 +29,15 @@ class Floor:
     time_limit: int
     unreachable_cells: int
     goes_by_id: bool
+
+    @cached_property
+    def neighbours(self) -> np.ndarray:
+        """[cell, move], or NONE into and out of a wall."""
+        neighbours = np.full((len(self.walls), len(MOVES)), NONE, np.int32)
+        cells = np.flatnonzero(~self.walls)
+        for move, offset in enumerate(self.offsets):
+            neighbours[cells, move] = np.where(self.walls[cells + offset], NONE, cells + offset)
+        return neighbours
 
     def priority_order(self, positions: np.ndarray) -> np.ndarray:
         """Robot ids [world, turn]."""

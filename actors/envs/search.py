@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numba
 import numpy as np
 
-from actors.envs.floor import Floor
+from actors.conventions.routes.graph import NONE
 
 ALL_MOVES = 0b1111
 
@@ -13,31 +13,38 @@ ALL_MOVES = 0b1111
 class Search(NamedTuple):
     """A floor, and the work space that searching it needs."""
 
-    walls: np.ndarray
-    offsets: np.ndarray
+    neighbours: np.ndarray  # [cell, move], or NONE where the way is closed
     queue: np.ndarray
     first_moves: np.ndarray  # [cell] moves that begin a shortest way there; 0 if not reached
     distance: np.ndarray  # [cell]
     owner: np.ndarray  # [cell] the nearest robot
 
 
-def new_search(floor: Floor) -> Search:
-    queue, distance, owner = np.zeros((3, len(floor.walls)), np.int32)
-    first_moves = np.zeros(len(floor.walls), np.uint8)
-    return Search(floor.walls, floor.offsets, queue, first_moves, distance, owner)
+def new_search(neighbours: np.ndarray) -> Search:
+    queue, distance, owner = np.zeros((3, len(neighbours)), np.int32)
+    return Search(neighbours, queue, np.zeros(len(neighbours), np.uint8), distance, owner)
 
 
 @numba.njit(cache=True, inline="always")
-def open_neighbours(uncovered: np.ndarray, cell: int, offsets: np.ndarray) -> int:
+def open_neighbours(uncovered: np.ndarray, cell: int, neighbours: np.ndarray) -> int:
     count = 0
-    for offset in offsets:
-        count += uncovered[cell + offset]
+    for move in range(4):
+        if neighbours[cell, move] != NONE:
+            count += uncovered[neighbours[cell, move]]
     return count
 
 
 @numba.njit(cache=True, inline="always")
-def destination(walls: np.ndarray, cell: int, offset: int) -> int:
-    return cell if walls[cell + offset] else cell + offset
+def destination(neighbours: np.ndarray, cell: int, move: int) -> int:
+    return cell if neighbours[cell, move] == NONE else neighbours[cell, move]
+
+
+@numba.njit(cache=True, inline="always")
+def first_move(moves: int, otherwise: int) -> int:
+    for move in range(4):
+        if moves >> move & 1:
+            return move
+    return otherwise
 
 
 @numba.njit(cache=True)
@@ -47,7 +54,7 @@ def flood(search: Search, robots: np.ndarray, wanted: np.ndarray, enough: int) -
     Returns how many cells were reached. They stand in `queue`, nearest first.
     The caller must `forget` them, which clears their first moves, before the next search.
     """
-    walls, offsets, queue, first_moves, distance, owner = search
+    neighbours, queue, first_moves, distance, owner = search
     reached = 0
     for robot, cell in enumerate(robots):
         if not first_moves[cell]:
@@ -60,8 +67,8 @@ def flood(search: Search, robots: np.ndarray, wanted: np.ndarray, enough: int) -
         for cell in queue[done:layer_end]:
             steps, robot = distance[cell] + 1, owner[cell]
             for move in range(4):
-                neighbour = cell + offsets[move]
-                if walls[neighbour]:
+                neighbour = neighbours[cell, move]
+                if neighbour == NONE:
                     continue
                 moves = 1 << move if steps == 1 else first_moves[cell]
                 if not first_moves[neighbour]:
@@ -105,7 +112,7 @@ def approach_all(
         distances[robot] = search.distance[cell] if search.first_moves[cell] else 0
         moves[robot] = 0
         for move in range(4):
-            neighbour = cell + search.offsets[move]
+            neighbour = destination(search.neighbours, cell, move)
             if search.first_moves[neighbour] and search.distance[neighbour] < distances[robot]:
                 moves[robot] |= 1 << move
     forget(search, reached)

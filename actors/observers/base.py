@@ -1,6 +1,6 @@
 """The observer seam."""
 
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 import numpy as np
 
@@ -20,6 +20,8 @@ class Observer(Protocol):
 
         An observer that shows agents the world turned or mirrored adds `true_actions`
         [world, turn, action]: the environment's action for each of the network's.
+        One that can judge the last step better than the environment adds `progress` [world],
+        which joins that step's shaped reward.
         """
 
     def look(self, turn: int, actions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -27,6 +29,17 @@ class Observer(Protocol):
 
         Called once for each turn, in order. `actions` [world, turn] is filled for the
         earlier turns.
+        """
+
+
+@runtime_checkable
+class TeamObserver(Observer, Protocol):
+    """An observer that can also show all turns at once, which is quicker for a large team."""
+
+    def look_at_all(self, actions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Views and legal actions [world, turn, ...], if the earlier turns picked these actions.
+
+        They are guesses, and may be illegal. It takes the place of `look`, any number of times.
         """
 
 

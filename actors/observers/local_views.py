@@ -21,9 +21,9 @@ from actors.envs.search import (
     new_search,
     open_neighbours,
 )
+from actors.observers.squashing import ON, squash
 from common.specs import Arrays, ArraySpec, InputSpec
 
-_ON = 255
 _CROP = (2 * BORDER + 1) ** 2
 _BLOCKS, _BLOCK_SIDE = 5, 5
 _NEAR_RADIUS = 2
@@ -46,6 +46,8 @@ _VIEW_SIZE = _PER_MOVE + 6 * len(MOVES) + 2
 class _Step(NamedTuple):
     """The state of one step's micro-steps, per world."""
 
+    walls: np.ndarray  # [cell]
+    offsets: np.ndarray  # [move]
     positions: np.ndarray  # [world, turn]
     unclaimed: np.ndarray  # [world, cell] uncovered once the earlier robots have moved
     moved: np.ndarray  # [world, cell] earlier robots, where they are going
@@ -66,9 +68,11 @@ class LocalViews:
             view=ArraySpec("uint8", (_VIEW_SIZE,)),
         )
         self._floor, self._guide, self._in_turn = floor, guide, in_turn
-        self._search = new_search(floor)
+        self._search = new_search(floor.neighbours)
         per_turn, per_cell = (worlds, floor.robots), (worlds, len(floor.walls))
         self._step = _Step(
+            floor.walls,
+            floor.offsets,
             positions=np.zeros(per_turn, np.int64),
             unclaimed=np.zeros(per_cell, np.uint8),
             moved=np.zeros(per_cell, np.int16),
@@ -95,12 +99,6 @@ class LocalViews:
         return view, mask
 
 
-@numba.njit(cache=True, inline="always")
-def _squash(amount: float, half_at: float) -> int:
-    """Any amount from 0 up, as a byte that is half full at `half_at`."""
-    return int(_ON * amount / (amount + half_at))
-
-
 @numba.njit(cache=True)
 def _crop(
     plane: np.ndarray, centre: int, radius: int, stride: int, unit: int, out: np.ndarray
@@ -109,7 +107,7 @@ def _crop(
     for row in range(side):
         start = centre + (row - radius) * stride - radius
         for column in range(side):
-            out[row * side + column] = min(_ON, plane[start + column] * unit)
+            out[row * side + column] = min(ON, plane[start + column] * unit)
 
 
 @numba.njit(cache=True)
@@ -131,7 +129,7 @@ def _coarse_crops(uncovered: np.ndarray, positions: np.ndarray, out: np.ndarray)
             top, bottom = min(max(top, 0), height), min(max(top + _BLOCK_SIDE, 0), height)
             left, right = min(max(left, 0), width), min(max(left + _BLOCK_SIDE, 0), width)
             count = sums[bottom, right] - sums[top, right] - sums[bottom, left] + sums[top, left]
-            out[turn, _COARSE + block] = _squash(count, 8)
+            out[turn, _COARSE + block] = squash(count, 8)
 
 
 @numba.njit(cache=True)
@@ -156,16 +154,16 @@ def _own_regions(search: Search, step: _Step, world: int, out: np.ndarray) -> No
     forget(search, reached)
     for turn in range(robots):
         for move in range(4):
-            out[turn, _REGION + move] = _ON * (own_moves[turn] >> move & 1)
-            out[turn, _REGION + 4 + move] = _squash(towards[turn, move], 8)
-        out[turn, _REGION + 8] = _squash(nearest[turn], 4)
-        out[turn, _REGION + 9] = _squash(cells[turn], 2)
-        out[turn, _REGION + 10] = _squash(cells[turn], 32)
+            out[turn, _REGION + move] = ON * (own_moves[turn] >> move & 1)
+            out[turn, _REGION + 4 + move] = squash(towards[turn, move], 8)
+        out[turn, _REGION + 8] = squash(nearest[turn], 4)
+        out[turn, _REGION + 9] = squash(cells[turn], 2)
+        out[turn, _REGION + 10] = squash(cells[turn], 32)
 
 
 @numba.njit(cache=True)
 def _observe(search: Search, step: _Step, observation: np.ndarray) -> None:
-    stride, cells = search.offsets[2], len(search.walls)
+    stride, cells = step.offsets[2], len(step.walls)
     for world in range(len(observation)):
         uncovered, positions = step.unclaimed[world], step.positions[world]
         for cell in positions:
@@ -176,20 +174,20 @@ def _observe(search: Search, step: _Step, observation: np.ndarray) -> None:
         work_each = step.remaining[world] / len(positions)
         for turn, cell in enumerate(positions):
             out = observation[world, turn]
-            _crop(uncovered, cell, BORDER, stride, _ON, out)
-            _crop(search.walls, cell, BORDER, stride, _ON, out[_CROP:])
-            _crop(step.waiting[world], cell, BORDER, stride, _ON // 2, out[2 * _CROP :])
-            out[_STANDING] = _squash(step.distance[world, turn], 4)
-            out[_STANDING + 1] = _squash(work_each, 1)
-            out[_STANDING + 2] = _squash(work_each, 16)
-            out[_STANDING + 3] = _ON * cell // cells
-            out[_STANDING + 4] = _ON * (cell % stride) // stride
-            out[_STANDING + 5] = _ON * turn // len(positions)
+            _crop(uncovered, cell, BORDER, stride, ON, out)
+            _crop(step.walls, cell, BORDER, stride, ON, out[_CROP:])
+            _crop(step.waiting[world], cell, BORDER, stride, ON // 2, out[2 * _CROP :])
+            out[_STANDING] = squash(step.distance[world, turn], 4)
+            out[_STANDING + 1] = squash(work_each, 1)
+            out[_STANDING + 2] = squash(work_each, 16)
+            out[_STANDING + 3] = ON * cell // cells
+            out[_STANDING + 4] = ON * (cell % stride) // stride
+            out[_STANDING + 5] = ON * turn // len(positions)
 
 
 @numba.njit(cache=True)
 def _apply_move(search: Search, step: _Step, world: int, turn: int, move: int) -> None:
-    cell = destination(search.walls, step.positions[world, turn], search.offsets[move])
+    cell = destination(search.neighbours, step.positions[world, turn], move)
     step.moved[world, cell] += 1
     step.remaining[world] -= step.unclaimed[world, cell]
     step.unclaimed[world, cell] = 0
@@ -206,7 +204,7 @@ def _look(
     view: np.ndarray,
     mask: np.ndarray,
 ) -> None:
-    offsets, stride = search.offsets, search.offsets[2]
+    offsets, stride = step.offsets, step.offsets[2]
     for world in range(len(view)):
         if turn and in_turn:
             _apply_move(search, step, world, turn - 1, actions[world, turn - 1])
@@ -214,27 +212,27 @@ def _look(
             step.moved[world, step.positions[world, turn - 1]] += 1
         cell, unclaimed, out = step.positions[world, turn], step.unclaimed[world], view[world]
         step.waiting[world, cell] -= 1
-        _crop(unclaimed, cell, _NEAR_RADIUS, stride, _ON, out)
-        _crop(step.moved[world], cell, _NEAR_RADIUS, stride, _ON // 2, out[_NEAR:])
-        _crop(step.waiting[world], cell, _NEAR_RADIUS, stride, _ON // 2, out[2 * _NEAR :])
+        _crop(unclaimed, cell, _NEAR_RADIUS, stride, ON, out)
+        _crop(step.moved[world], cell, _NEAR_RADIUS, stride, ON // 2, out[_NEAR:])
+        _crop(step.waiting[world], cell, _NEAR_RADIUS, stride, ON // 2, out[2 * _NEAR :])
         distance, moves = step.distance[world, turn], step.approach[world, turn]
         if not step.remaining[world]:
             distance = moves = 0
         elif distance <= _HEEDS_CLAIMS_WITHIN:
             position = step.positions[world, turn : turn + 1]
             distance, moves = nearest_wanted(search, position, unclaimed)
-        out[-2], out[-1] = _squash(distance, 4), _squash(step.remaining[world], 2)
+        out[-2], out[-1] = squash(distance, 4), squash(step.remaining[world], 2)
         own_moves = step.own_moves[world, turn]
         useful = (moves | own_moves | step.approach[world, turn]) or ALL_MOVES
         for move in range(4):
-            target = destination(search.walls, cell, offsets[move])
+            target = destination(search.neighbours, cell, move)
             about = out[_PER_MOVE + 6 * move :]
-            about[0] = _ON * unclaimed[target]
-            about[1] = _ON * open_neighbours(unclaimed, target, offsets) // 4
+            about[0] = ON * unclaimed[target]
+            about[1] = ON * open_neighbours(unclaimed, target, search.neighbours) // 4
             if unclaimed[target]:
-                about[2] = _ON * (pieces_gained(unclaimed, target, offsets) + 1) // 4
-            about[3] = _ON * (moves >> move & 1)
-            about[4] = _ON * (own_moves >> move & 1)
-            about[5] = _ON * (step.approach[world, turn] >> move & 1)
+                about[2] = ON * (pieces_gained(unclaimed, target, offsets) + 1) // 4
+            about[3] = ON * (moves >> move & 1)
+            about[4] = ON * (own_moves >> move & 1)
+            about[5] = ON * (step.approach[world, turn] >> move & 1)
             if guide:
                 mask[world, move] = useful >> move & 1

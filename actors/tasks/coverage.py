@@ -21,6 +21,21 @@ _MOST_CELLS_AT_ONCE = 1 << 20
 _CELLS_IN_A_QUICK_EVALUATION = 150_000
 
 
+def coverage_columns(scores: Scores) -> dict[str, str]:
+    return {
+        "steps": with_spread(scores, "steps", 1),
+        "team return": with_spread(scores, "return", 1),
+        "completed": f"{100 * scores['completed']:.4g}%",
+    }
+
+
+def coverage_notes(scores: Scores, unreachable_cells: int) -> list[str]:
+    notes = [f"The lower bound is {scores['lower_bound']:.1f} steps."]
+    if unreachable_cells:
+        notes.append(f"{unreachable_cells} unreachable cells are left out.")
+    return notes
+
+
 class CoverageTask(PresentedTask):
     moves: tuple[str, ...] = MOVES
     baselines: tuple[str, ...] = ("greedy", "nearest", "random")
@@ -66,19 +81,11 @@ class CoverageTask(PresentedTask):
         return lambda worlds: controller
 
     def columns(self, scores: Scores) -> dict[str, str]:
-        return {
-            "steps": with_spread(scores, "steps", 1),
-            "team return": with_spread(scores, "return", 1),
-            "completed": f"{100 * scores['completed']:.4g}%",
-        }
+        return coverage_columns(scores)
 
     def footnotes(self, rows: Mapping[str, Scores]) -> list[str]:
-        scores = next(iter(rows.values()))
-        notes = [f"The lower bound is {scores['lower_bound']:.1f} steps."]
-        if self.floor.unreachable_cells:
-            notes.append(f"{self.floor.unreachable_cells} unreachable cells are left out.")
-        return notes
+        return coverage_notes(next(iter(rows.values())), self.floor.unreachable_cells)
 
     def film(self, player: Player, seed: int) -> CoverageFilm:
         positions = record(self.environment(1), player(1), seed, "positions")
-        return CoverageFilm(self.floor, self.floor.rows_and_columns(positions))
+        return CoverageFilm.on_floor(self.floor, self.floor.to_cover, positions)

@@ -44,6 +44,8 @@ def export(arguments: list[str], program: str) -> int:
 
     checkpoint = load_trained(run, options.checkpoint)
     config = overlay(checkpoint.config, changes)
+    if config.env.name == "floors":
+        raise InputError("a policy of floors needs pcrl's route search at every step: use pcrl.load")
     task = build_task(config, {*options.allow, *own_modules(config, None, changes)})
     agents = task.observer(1).spec.agents
     if config.is_central and agents > MAX_CENTRAL_AGENTS:

@@ -32,15 +32,9 @@ def replan(arguments: list[str], program: str) -> int:
     out = _out(options)
 
     from pcrl.planning.carry_out import carry_out
-    from pcrl.planning.resuming import resumed_mission
-    from pcrl.verifying.plan_file import changed_sources, read_plan
+    from pcrl.planning.resuming import reopened
 
-    stored = read_plan(path)
-    if stored.verdict.faults:
-        raise InputError(f"{stored.path} does not hold: {stored.verdict.faults[0]}")
-    changed = changed_sources(stored.plan, stored.path.parent)
-    present = {key: source.model_dump() for key, source in changed.items()}
-    mission = resumed_mission(stored.document, present, stored.path.parent, options)
+    mission, stored = reopened(path, options)
     return carry_out(mission, options, out, [stored.path])
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from actors.conventions.routes.bookings import Nearness
+from actors.conventions.routes.docking import docked
 from actors.conventions.routes.graph import NONE, Job, job_of
 from common.errors import InputError
 from common.process import log
@@ -16,7 +17,7 @@ from pcrl.planning.lattice import Lattice, fit_lattice
 from pcrl.planning.options import PlanOptions
 from pcrl.planning.site import Maps, Site, grid_site, metric_site
 from pcrl.planning.sources import read_map, read_ros_map
-from pcrl.planning.starts import Point, docked, pin, spread_out, touching
+from pcrl.planning.starts import Point, pin, spread_out, touching
 
 
 @dataclass(frozen=True)
@@ -47,12 +48,13 @@ def new_mission(map_name: str, options: PlanOptions) -> Mission:
         site = grid_site(maps, [])
         given = given or {f"mark {n} at": tuple(mark) for n, mark in enumerate(maps.marks, 1)}
         cells = np.array([site.cell_at(point, subject) for subject, point in given.items()], int)
-    if options.start and not options.allow_sharing:
-        for robot, other in touching(np.array(options.start), site.radius):
-            raise InputError(
-                f"robots {robot} and {other} would touch at their starts; for a team that starts "
-                "together, give --robots N --dock X,Y"
-            )
+    must_keep_apart = options.start and not options.allow_sharing
+    if must_keep_apart and (pairs := touching(np.array(options.start), site.radius)):
+        robot, other = pairs[0]
+        raise InputError(
+            f"robots {robot} and {other} would touch at their starts; for a team that starts "
+            "together, give --robots N --dock X,Y"
+        )
 
     robots = options.robots or len(cells)
     nearness = None if options.allow_sharing else site.nearness(cells)

@@ -15,12 +15,23 @@ from pcrl.planning.options import ReplanOptions
 from pcrl.planning.site import Maps, Site, grid_site, metric_site
 from pcrl.planning.sources import read_ros_map, restored
 from pcrl.planning.starts import touching
+from pcrl.verifying.plan_file import StoredPlan, changed_sources, read_plan
 
 Plan = dict[str, Any]  # a verified plan.json
 Cells = list[list[int]]
 
 
-def resumed_mission(plan: Plan, changed: Plan, folder: Path, options: ReplanOptions) -> Mission:
+def reopened(path: Path, options: ReplanOptions) -> tuple[Mission, StoredPlan]:
+    """What is left of the plan in this file or folder, on its map as that is now."""
+    stored = read_plan(path)
+    if stored.verdict.faults:
+        raise InputError(f"{stored.path} does not hold: {stored.verdict.faults[0]}")
+    changed = changed_sources(stored.plan, stored.path.parent)
+    present = {key: source.model_dump() for key, source in changed.items()}
+    return _resumed_mission(stored.document, present, stored.path.parent, options), stored
+
+
+def _resumed_mission(plan: Plan, changed: Plan, folder: Path, options: ReplanOptions) -> Mission:
     """`plan` lies in `folder`. `changed` has its map or mask where the files are now others."""
     done = _paths_done(plan, options)
     kept = [index for index, robot in enumerate(plan["robots"]) if robot not in options.drop]
@@ -36,9 +47,11 @@ def resumed_mission(plan: Plan, changed: Plan, folder: Path, options: ReplanOpti
     driven = [*plan["driven"], *done]
     site = _present_site(plan, changed, folder, options, [*places, *filter(None, wishes)], driven)
     starts = site.graph.cells_at(np.array(places))
-    for robot in np.array(robots)[starts == NONE]:
+    if (starts == NONE).any():
+        robot = robots[(starts == NONE).argmax()]
         raise InputError(f"an obstacle leaves no room for robot {robot}, where it stands")
-    for one, other in [] if plan["allow_sharing"] else touching(site.points[starts], site.radius):
+    if not plan["allow_sharing"] and (pairs := touching(site.points[starts], site.radius)):
+        one, other = pairs[0]
         raise InputError(
             f"--at: robots {robots[one]} and {robots[other]} would touch at these steps"
         )
@@ -55,8 +68,8 @@ def resumed_mission(plan: Plan, changed: Plan, folder: Path, options: ReplanOpti
 
 def _paths_done(plan: Plan, options: ReplanOptions) -> list[Cells]:
     steps = dict(options.at)  # by robot, and under None for the rest
-    for robot in {*steps, *options.drop} - {None, *plan["robots"]}:
-        raise InputError(f"the plan has no such robot: {robot}")
+    if unknown := {*steps, *options.drop} - {None, *plan["robots"]}:
+        raise InputError(f"the plan has no such robot: {unknown.pop()}")
     if len(steps) < len(options.at):
         raise InputError("--at is given twice for the same robots")
     reached = [steps.get(robot, steps.get(None, -1)) for robot in plan["robots"]]

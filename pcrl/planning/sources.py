@@ -11,11 +11,10 @@ import yaml
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
 from common.errors import InputError, near_match, read_text
-from common.maps import MAX_MAP_BYTES, TASKS
+from common.maps import MAX_MAP_BYTES, PICTURES, ROS_MAPS, TASKS
 
 _MAX_YAML_BYTES = 1 << 20
 _MAX_IMAGE_BYTES = 256 << 20
-_PICTURES = (".png", ".pgm", ".pbm", ".ppm", ".bmp", ".jpg", ".jpeg")
 
 
 class MapServerKeys(BaseModel):
@@ -101,11 +100,11 @@ def restored(stored: dict[str, Any], folder: Path) -> Source:
 
 def read_map(name: str, resolution: float | None) -> Source:
     path = Path(os.path.expanduser(name))  # noqa: PTH111 (pathlib's raises for an unknown user)
-    if path.suffix.lower() in _PICTURES:
+    if path.suffix.lower() in PICTURES:
         return Source(path, image=_read_image(path), resolution=resolution)
     if resolution is not None:
         raise InputError(f"--resolution is for a plain picture, and {path} is none")
-    if path.suffix.lower() in (".yaml", ".yml"):
+    if path.suffix.lower() in ROS_MAPS:
         return read_ros_map(path)
     if os.path.exists(path):  # noqa: PTH110 (pathlib's raises for a long name)
         return Source(path, read_text(path, MAX_MAP_BYTES))
@@ -115,7 +114,7 @@ def read_map(name: str, resolution: float | None) -> Source:
 
 
 def read_ros_map(path: Path) -> Source:
-    if path.suffix.lower() in _PICTURES:
+    if path.suffix.lower() in PICTURES:
         raise InputError(f"{path}: give the YAML file that names this image")
     text = read_text(path, _MAX_YAML_BYTES)
     return Source(path, text, _read_image(path.parent / _map_server_keys(text, str(path)).image))

@@ -52,8 +52,8 @@ def _settings(run: Run) -> dict[str, str]:
 
 def _title(run: Run) -> str:
     env = run.config.env
-    if env.name == "coverage":
-        return f"coverage, map {_shown(env.map)}"
+    if env.name in ("coverage", "floors"):
+        return f"{env.name}, map {_shown(env.map)}"
     return env.factory or env.name
 
 

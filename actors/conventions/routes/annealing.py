@@ -11,6 +11,7 @@ from actors.conventions.routes.pieces import Pieces, bend, replace
 
 # An edit that could pay only by saving more than this, in eighths of a circle, is not looked at.
 _LIKELY_BEND_SAVED = 8
+STRIDE = np.uint64(0x9E3779B97F4A7C15)  # of a SplitMix64 stream
 _LUCK = -np.log((np.arange(4096) + 0.5) / 4096)  # exponential draws, by 12 random bits
 
 
@@ -48,18 +49,35 @@ def anneal(
         for piece in range(len(is_mine)):
             slot = pieces.first[piece] + 0
             while is_mine[piece] and slot <= pieces.last[piece]:
-                stream += np.uint64(0x9E3779B97F4A7C15)
-                bits = _scrambled(stream)
-                choices: Any = np.int64(bits >> np.uint64(12))
-                one, two = propose(pieces, ruler, is_mine, piece, slot, choices)
-                if one[0] != NONE and _fits(pieces, one, two):
-                    allowance = prices.temperature * _LUCK[bits & np.uint64(4095)]
-                    effort -= _try(pieces, ruler, prices, one, two, allowance, buffers)
-                slot, effort = slot + 1, effort - 1
+                stream += STRIDE
+                bits = scrambled(stream)
+                effort -= attempt(pieces, ruler, prices, is_mine, piece, slot, NONE, bits, buffers)
+                slot += 1
 
 
 @inlined
-def _scrambled(bits: np.uint64) -> np.uint64:
+def attempt(
+    pieces: Pieces,
+    ruler: Ruler,
+    prices: Prices,
+    is_mine: np.ndarray,
+    piece: int,
+    slot: int,
+    cell: int,
+    bits: np.uint64,
+    buffers: np.ndarray,
+) -> int:
+    """Try a random edit, as `propose` draws it. Returns the effort, in edits proposed."""
+    choices: Any = np.int64(bits >> np.uint64(12))
+    one, two = propose(pieces, ruler, is_mine, piece, slot, cell, choices)
+    allowance = prices.temperature * _LUCK[bits & np.uint64(4095)]
+    if one[0] == NONE or not _fits(pieces, one, two):
+        return 1
+    return 1 + _try(pieces, ruler, prices, one, two, allowance, buffers)
+
+
+@inlined
+def scrambled(bits: np.uint64) -> np.uint64:
     bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
     return bits ^ (bits >> np.uint64(31))
@@ -92,7 +110,7 @@ def _fits(pieces: Pieces, one: Splice, two: Splice) -> bool:
 def _leg(ruler: Ruler, cell: int, other: int, exact: bool) -> int:
     if exact:
         return distance(ruler, cell, other)
-    return 0 if other == NONE else blocks_apart(ruler.places, cell, other)
+    return 0 if min(cell, other) == NONE else blocks_apart(ruler.places, cell, other)
 
 
 @inlined

@@ -49,6 +49,21 @@ def ruler_of(job: Job) -> Ruler:
     return ruler
 
 
+def remeasured(ruler: Ruler, graph: Graph, changed: np.ndarray) -> Ruler:
+    """For a ruler of all cells, once `graph` has lost the ways at the cells `changed`.
+
+    The landmarks' bounds still hold, since no distance has shrunk.
+    """
+    apart = abs(graph.places[:, None, 0] - graph.places[changed, 0]).min(1)
+    in_line = np.flatnonzero(apart <= _REACH)
+    apart = abs(graph.places[in_line, None] - graph.places[changed]).sum(-1).min(1)
+    near = in_line[apart <= _REACH]
+    ruler = ruler._replace(regions=graph.regions(), remembered=np.zeros_like(ruler.remembered))
+    ruler.table[near], ruler.candidates[near] = 0, NONE
+    _survey(ruler, near, np.ones(len(graph.places), bool))
+    return ruler
+
+
 def _landmark_distances(graph: Graph, starts: np.ndarray) -> np.ndarray:
     """Each landmark is the cell farthest from those before it."""
     from_starts = graph.spread(starts)[0]

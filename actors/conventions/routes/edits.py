@@ -51,15 +51,21 @@ def _filled(piece: int, slot: int, other_slot: int, begin: int, end: int) -> Spl
 
 
 @inlined
+def _partner(pieces: Pieces, ruler: Ruler, slot: int, cell: int, bits: int) -> tuple[int, int]:
+    if cell == NONE:
+        if bits >> 11 & 255:
+            return _near(pieces, ruler, slot, bits >> 7)
+        cell = (bits >> 20) % len(pieces.slot_of)  # now and then, so that idle robots find work
+    return pieces.piece_of[cell], pieces.slot_of[cell]
+
+
+@inlined
 def propose(
-    pieces: Pieces, ruler: Ruler, is_mine: np.ndarray, piece: int, slot: int, bits: int
+    pieces: Pieces, ruler: Ruler, is_mine: np.ndarray, piece: int, slot: int, cell: int, bits: int
 ) -> tuple[Splice, Splice]:
-    """An edit at a slot, drawn with 52 random bits."""
+    """An edit that joins a slot to a cell, or if NONE to one near it. It takes 52 random bits."""
     side, way, kind = 1 - (bits & 2), 1 - (bits >> 1 & 2), bits >> 3 & 15
-    other_piece, other = _near(pieces, ruler, slot, bits >> 7)
-    if bits >> 11 & 255 == 0:  # now and then a cell anywhere, so that idle robots find work
-        cell = (bits >> 20) % len(pieces.slot_of)
-        other_piece, other = pieces.piece_of[cell], pieces.slot_of[cell]
+    other_piece, other = _partner(pieces, ruler, slot, cell, bits)
     if other_piece == NONE or not is_mine[other_piece] or other == slot:
         return UNUSED, UNUSED
     if slot == _end(pieces, piece, side):

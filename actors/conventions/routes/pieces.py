@@ -44,15 +44,17 @@ class Pieces(NamedTuple):
         return Routes(cells, np.bincount(self.robot, counts).astype(np.int64))
 
 
-def cut(job: Job, ruler: Ruler, routes: Routes, rng: np.random.Generator) -> Pieces:
+def cut(
+    job: Job, ruler: Ruler, routes: Routes, rng: np.random.Generator, longest: int = LONGEST_PIECE
+) -> Pieces:
     """The cuts fall elsewhere each time, so that every cell gets to move."""
     legs, robots = routes.counts + 1, np.arange(len(routes.counts))
-    skipped = np.where(legs > LONGEST_PIECE, rng.integers(LONGEST_PIECE, size=len(legs)), 0)
-    counts = -(-(legs + skipped) // LONGEST_PIECE)
+    skipped = np.where(legs > longest, rng.integers(longest, size=len(legs)), 0)
+    counts = -(-(legs + skipped) // longest)
     robot = np.repeat(robots, counts)
     number = np.arange(len(robot)) - (counts.cumsum() - counts)[robot]
-    begins = (number * LONGEST_PIECE - skipped[robot]).clip(min=0)
-    sizes = np.minimum((number + 1) * LONGEST_PIECE - skipped[robot], legs[robot]) - begins
+    begins = (number * longest - skipped[robot]).clip(min=0)
+    sizes = np.minimum((number + 1) * longest - skipped[robot], legs[robot]) - begins
 
     # Each route in turn, as NONE, start, cells, home, NONE.
     offsets = (legs + 3).cumsum() - (legs + 3)

@@ -1,0 +1,107 @@
+"""What tells each robot of a fleet where to head. Alone, each is a baseline that learns nothing."""
+
+from collections.abc import Callable
+from typing import Protocol
+
+import numpy as np
+
+from actors.conventions.routes.distances import ruler_of
+from actors.conventions.routes.graph import NONE, Job
+from actors.conventions.routes.live import LiveRoutes, approaches
+from actors.conventions.routes.rollout import Routes, rollout
+from actors.conventions.routes.search import Schedule, Search
+from actors.conventions.traffic import first_legal
+from actors.envs.coverage_baselines import greedy_moves
+from actors.envs.fleet import Fleet
+from actors.envs.search import new_search
+from common.specs import Arrays
+
+
+class Guide(Protocol):
+    def wishes(self) -> np.ndarray:
+        """[robot] the set of moves that it should make one of. Called once for each step."""
+
+
+class Greedy:
+    """Coverage's rule, among the working robots."""
+
+    def __init__(self, fleet: Fleet) -> None:
+        self._fleet, self._search = fleet, new_search(fleet.now.neighbours)
+
+    def wishes(self) -> np.ndarray:
+        now, wishes = self._fleet.now, np.zeros(len(self._fleet.now.working), np.int64)
+        cells = now.positions[now.working].astype(np.int64)
+        wishes[now.working] = greedy_moves(
+            self._search, cells, now.uncovered, self._fleet.remaining, cells.argsort()
+        )
+        return wishes
+
+
+def _first_routes(fleet: Fleet) -> Routes:
+    ground, now = fleet.ground, fleet.now
+    if ground.routes is not None:
+        return ground.routes
+    job = Job(fleet.graph, now.uncovered != 0, now.positions, np.full_like(now.positions, NONE))
+    ruler = ruler_of(job)
+    search = Search(job, [ruler], np.random.default_rng(0))
+    routes = search.improved(rollout(job, ruler), Schedule(ground.search_rounds))
+    if ground.starts is not None:
+        ground.routes = routes
+    return routes
+
+
+class MendedRoutes:
+    """Each robot heads for the next cell of its route, and the routes are mended at every step."""
+
+    mends = True
+
+    def __init__(self, fleet: Fleet) -> None:
+        self._fleet, self._failures = fleet, 0
+        self.routes = LiveRoutes(fleet.graph, _first_routes(fleet), fleet.now.positions)
+        self.steps_saved = 0  # by the last mending
+
+    def wishes(self) -> np.ndarray:
+        fleet, now, routes = self._fleet, self._fleet.now, self.routes
+        if fleet.failures > self._failures:
+            self._failures = fleet.failures
+            closed = now.nearness.around(now.positions[~now.working])
+            routes.drop(now.working, closed, now.uncovered, share=self.mends)
+        routes.follow()
+        if self.mends:
+            self.steps_saved = routes.mend()
+        wishes = np.empty(len(now.working), np.int64)
+        approaches(routes.pieces, routes.ruler, wishes)
+        return wishes
+
+
+class RoutesThenGreedy(MendedRoutes):
+    """Each robot keeps to its first route. When that is done, it helps as `Greedy` would."""
+
+    mends = False
+
+    def __init__(self, fleet: Fleet) -> None:
+        super().__init__(fleet)
+        self._greedy = Greedy(fleet)
+
+    def wishes(self) -> np.ndarray:
+        wishes = super().wishes()
+        is_idle = (wishes == 0) & self._fleet.now.working
+        return np.where(is_idle, self._greedy.wishes(), wishes) if is_idle.any() else wishes
+
+
+class Guided:
+    """Plays a guide alone."""
+
+    def __init__(self, guide: Callable[[Fleet], Guide], robots: int) -> None:
+        self._new_guide, self._robots = guide, robots
+        self._guides: dict[int, Guide] = {}
+
+    def act(self, raw: Arrays, first: np.ndarray) -> np.ndarray:
+        actions = np.zeros((len(first), self._robots), np.int64)
+        for world, fleet in enumerate(raw["fleet"]):
+            if first[world]:
+                self._guides[world] = self._new_guide(fleet)
+            if fleet.remaining:
+                orders = first_legal(fleet.now, self._guides[world].wishes())
+                actions[world, : len(orders)] = orders
+        return actions

@@ -1,0 +1,121 @@
+"""What a fleet knows of its work, and the rule that keeps its robots apart.
+
+The rule is a plan's: a robot enters no cell that is near where another stands or is going. A cell's
+holder is the robot that is near it, so that a robot may enter the cells that no other holds.
+"""
+
+from typing import NamedTuple
+
+import numba
+import numpy as np
+
+from actors.conventions.routes.bookings import Nearness
+from actors.conventions.routes.graph import NONE, Graph, inlined
+from actors.envs.floor import MOVES as GRID_MOVES
+from actors.envs.ground import Ground
+
+MOVES = (*GRID_MOVES, "wait")
+WAIT = MOVES.index("wait")
+SEVERAL = -2  # hold a cell
+
+# What `tallies` count.
+REMAINING, STEPS, STEPS_IN_VAIN = range(3)
+
+
+class Standing(NamedTuple):
+    """For kernels. All of it changes in place."""
+
+    neighbours: np.ndarray  # [cell, move], without the ways that failed robots close
+    nearness: Nearness
+    uncovered: np.ndarray  # [cell] uint8: left to cover, and within reach
+    holders: np.ndarray  # [cell]: a working robot, SEVERAL or NONE
+    positions: np.ndarray  # [robot] cells
+    working: np.ndarray  # [robot] bool
+    before: np.ndarray  # [robot] its cell a step ago
+    orders: np.ndarray  # [robot] the move that it was told to make from there
+    tallies: np.ndarray  # cells left; steps so far; steps since the last new cell
+
+
+class Fleet:
+    """Follows a fleet through one episode, from the positions and failures that it is told."""
+
+    def __init__(self, ground: Ground, starts: np.ndarray) -> None:
+        self.ground, self.graph = ground, Graph(ground.graph.places, ground.graph.neighbours.copy())
+        self.failures = self.cut_off_cells = 0
+        robots, positions = len(starts), starts.astype(np.int32)
+        self.now = Standing(
+            self.graph.neighbours,
+            ground.nearness,
+            ground.to_cover.astype(np.uint8),
+            np.full(len(ground.to_cover), NONE, np.int16),
+            positions,
+            np.ones(robots, bool),
+            positions.copy(),
+            np.full(robots, WAIT, np.int64),
+            np.zeros(3, np.int64),
+        )
+        self.now.uncovered[starts] = 0
+        self._give_up_what_is_out_of_reach()
+
+    @property
+    def remaining(self) -> int:
+        return int(self.now.tallies[REMAINING])
+
+    def fail(self, robots: np.ndarray) -> None:
+        """They stand where they are for good, and close all ways into the cells near them."""
+        now = self.now
+        now.working[robots] = False
+        self.failures = int(np.count_nonzero(~now.working))
+        closed = now.nearness.around(now.positions[robots])
+        for move in range(4):
+            beyond = now.neighbours[closed, move]
+            now.neighbours[beyond[beyond != NONE], move ^ 2] = NONE
+        now.neighbours[closed] = NONE
+        self._give_up_what_is_out_of_reach()
+
+    def _give_up_what_is_out_of_reach(self) -> None:
+        now = self.now
+        self.regions = self.graph.regions()
+        is_beyond = ~np.isin(self.regions, self.regions[now.positions[now.working]], kind="table")
+        self.cut_off_cells += int(np.count_nonzero(now.uncovered[is_beyond]))
+        now.uncovered[is_beyond] = 0
+        now.tallies[REMAINING] = np.count_nonzero(now.uncovered)
+        hold_positions(now)
+
+
+@inlined
+def may_enter(holders: np.ndarray, cell: int, robot: int) -> bool:
+    return cell != NONE and (holders[cell] == NONE or holders[cell] == robot)
+
+
+@inlined
+def hold(nearness: Nearness, holders: np.ndarray, cell: int, robot: int) -> None:
+    for index in range(nearness.firsts[cell], nearness.firsts[cell + 1]):
+        near = nearness.cells[index]
+        holders[near] = robot if may_enter(holders, near, robot) else SEVERAL
+
+
+@numba.njit(cache=True)
+def hold_positions(now: Standing) -> None:
+    now.holders[:] = NONE
+    for robot in np.flatnonzero(now.working):
+        hold(now.nearness, now.holders, now.positions[robot], robot)
+
+
+@numba.njit(cache=True)
+def arrive(now: Standing, orders: np.ndarray, cells: np.ndarray) -> int:
+    """End a step in which the robots had these orders, and came to these cells.
+
+    Returns the number that they covered.
+    """
+    covered = 0
+    for robot, cell in enumerate(cells):
+        now.before[robot], now.orders[robot] = now.positions[robot], orders[robot]
+        now.positions[robot] = cell
+        covered += now.uncovered[cell]
+        now.uncovered[cell] = 0
+    now.tallies[REMAINING] -= covered
+    now.tallies[STEPS] += 1
+    now.tallies[STEPS_IN_VAIN] = 0 if covered else now.tallies[STEPS_IN_VAIN] + 1
+    hold_positions(now)
+    return covered
