@@ -1,5 +1,6 @@
 """A network and an observer, choosing the team's actions in a batch of worlds."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -7,8 +8,9 @@ import torch
 from torch import Tensor
 
 from actors.exploration import Exploration
-from actors.observers.base import Observer
+from actors.observers.base import Observer, TeamObserver
 from common.networks.base import TeamNetwork, consistent_argmax
+from common.networks.priority import PriorityNetwork
 from common.specs import Arrays
 
 
@@ -30,13 +32,15 @@ class _Turns:
         self.views = observer.spec.view.zeros(*alive.shape)
         self.masks = np.zeros((*alive.shape, observer.spec.actions), bool)
         self.actions = np.zeros(alive.shape, np.int16)
-        self.q: list[Tensor] = []
+        self.q = torch.empty(self.masks.shape)
 
     def look(self, turn: int) -> tuple[Tensor, Tensor]:
-        view, mask = self._observer.look(turn, self.actions)
+        return self._shown(turn, *self._observer.look(turn, self.actions))
+
+    def _shown(self, turn: int | slice, view: np.ndarray, mask: np.ndarray) -> tuple[Tensor, Tensor]:
         mask = mask & self._alive[:, turn, None]
         # An agent that has left or cannot move takes action 0, so every maximum is finite.
-        mask[:, 0] |= ~mask.any(axis=1)
+        mask[..., 0] |= ~mask.any(axis=-1)
         self.views[:, turn], self.masks[:, turn] = view, mask
         return torch.from_numpy(view), torch.from_numpy(mask)
 
@@ -47,8 +51,23 @@ class _Turns:
             at_random = self._at_random[:, turn]
             action[at_random] = self._explore.random_legal(mask[at_random])
         self.actions[:, turn] = action
-        self.q.append(q)
+        self.q[:, turn] = q
         return torch.from_numpy(action)
+
+    def settle(self, observer: TeamObserver, values: Callable[..., Tensor]) -> None:
+        """Pick for all turns at once, on a guess at the earlier picks, until the guess holds.
+
+        The picks are those of one turn after another, since each pass gets at least one more turn
+        right. An agent's pick seldom changes another's, so about three passes do for any team.
+        """
+        while True:
+            view, mask = self._shown(slice(None), *observer.look_at_all(self.actions))
+            q = values(view, mask, torch.from_numpy(self.actions))
+            picks = consistent_argmax(q, mask, self._tolerance).numpy()
+            if (picks == self.actions).all():
+                self.q = q
+                return
+            self.actions[:] = picks
 
 
 class Policy:
@@ -73,14 +92,18 @@ class Policy:
         tensors = {name: torch.from_numpy(array) for name, array in inputs.items()}
         if self._observer.spec.screen:
             tensors["observation"] = self._stacked(inputs["observation"], first)
-        self._memory[:] = self._network.decide(tensors, turns).numpy()
+        network, observer = self._network, self._observer
+        if not explore and isinstance(observer, TeamObserver) and isinstance(network, PriorityNetwork):
+            turns.settle(observer, network.all_turns(tensors))
+        else:
+            self._memory[:] = network.decide(tensors, turns).numpy()
         actions, picked = np.zeros(turns.actions.shape, np.int64), turns.actions
         if "true_actions" in inputs:
             picked = np.take_along_axis(inputs["true_actions"], picked[..., None], -1)[..., 0]
         np.put_along_axis(actions, inputs["order"], picked, axis=1)
         self._previous[:] = np.where(inputs["alive"], actions, -1)  # its readers go by id
         rows = inputs | {"view": turns.views, "mask": turns.masks, "action": turns.actions}
-        return Decision(actions, rows, torch.stack(turns.q, 1))
+        return Decision(actions, rows, turns.q)
 
     def _stacked(self, frame: np.ndarray, first: np.ndarray) -> Tensor:
         """The latest frames, oldest first. An episode's first stands in for those before it."""

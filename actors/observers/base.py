@@ -1,6 +1,6 @@
 """The observer seam."""
 
-from typing import Protocol, runtime_checkable
+from typing import Protocol
 
 import numpy as np
 
@@ -32,8 +32,7 @@ class Observer(Protocol):
         """
 
 
-@runtime_checkable
-class TeamObserver(Observer, Protocol):
+class TeamObserver(Observer):
     """An observer that can also show all turns at once, which is quicker for a large team."""
 
     def look_at_all(self, actions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -41,6 +40,7 @@ class TeamObserver(Observer, Protocol):
 
         They are guesses, and may be illegal. It takes the place of `look`, any number of times.
         """
+        raise NotImplementedError
 
 
 class StateObserver(Observer, Protocol):

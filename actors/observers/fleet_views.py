@@ -19,6 +19,7 @@ from actors.conventions.routes.pieces import Pieces
 from actors.conventions.traffic import Traffic, legal_moves, open_moves, traffic_of
 from actors.envs.fleet import MOVES, REMAINING, WAIT, Fleet, Standing, hold, may_enter
 from actors.envs.search import first_move
+from actors.observers.base import TeamObserver
 from actors.observers.squashing import ON, squash
 from common.specs import Arrays, ArraySpec, InputSpec
 
@@ -87,7 +88,7 @@ class _World:
             )  # fmt: skip
 
 
-class FleetViews:
+class FleetViews(TeamObserver):
     def __init__(self, robots: int, has_routes: bool) -> None:
         self.spec = InputSpec(
             agents=robots,

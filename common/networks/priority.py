@@ -5,6 +5,8 @@ advantage minus the best legal one, over the team's size. So max Q_{i+1} = Q_i[a
 construction, and one TD error trains every micro-step.
 """
 
+from collections.abc import Callable
+
 import torch
 from torch import Tensor, nn
 
@@ -77,6 +79,22 @@ class PriorityNetwork(TeamNetwork):
         taken = advantage.gather(-1, rows["action"].long().unsqueeze(-1)).squeeze(-1)
         regret = (taken - best_legal(advantage, rows["mask"])) * share
         return self.value_head(team).squeeze(-1) + regret.sum(1)
+
+    def all_turns(self, inputs: Tensors) -> Callable[[Tensor, Tensor, Tensor], Tensor]:
+        """From every turn's view, mask and action to the Q [batch, turn, action] that `decide`
+        would see there, had the earlier turns picked those actions."""
+        features, team, share = self._encode(inputs)
+        state, value = self.first_state(team), self.value_head(team)
+
+        def values(view: Tensor, mask: Tensor, action: Tensor) -> Tensor:
+            previous = previous_actions(action, self.actions)
+            advantage, _ = self._micro_steps(state, features, view, previous, inputs["alive"])
+            regret = (advantage - best_legal(advantage, mask).unsqueeze(-1)) * share.unsqueeze(-1)
+            taken = regret.gather(-1, action.long().unsqueeze(-1))
+            earlier = nn.functional.pad(taken[:, :-1], (0, 0, 1, 0)).cumsum(1)
+            return value.unsqueeze(-1) + earlier + regret
+
+        return values
 
     def decide(self, inputs: Tensors, turns: Turns) -> Tensor:
         features, team, share = self._encode(inputs)

@@ -24,7 +24,7 @@ def _ground(mission: Mission) -> Ground:
 
 def planned_ground(path: Path) -> tuple[Ground, Mission]:
     """With the plan's starts, and its paths as the first routes."""
-    mission, stored = reopened(path, ReplanOptions(at=((None, 0),)))
+    mission, stored = reopened(path, ReplanOptions.model_validate({"at": [0]}))
     if mission.nearness is None:
         raise InputError(f"{stored.path} was made with --allow-sharing, and a fleet keeps apart")
     if (mission.job.homes != NONE).any():
