@@ -6,15 +6,18 @@ from typing import Protocol
 import numpy as np
 
 from actors.conventions.routes.distances import ruler_of
+from actors.conventions.routes.follower import ROUNDS
 from actors.conventions.routes.graph import NONE, Job
-from actors.conventions.routes.live import LiveRoutes, approaches
+from actors.conventions.routes.live import LiveRoutes
 from actors.conventions.routes.rollout import Routes, rollout
 from actors.conventions.routes.search import Schedule, Search
 from actors.conventions.traffic import first_legal
 from actors.envs.coverage_baselines import greedy_moves
-from actors.envs.fleet import Fleet
-from actors.envs.search import new_search
+from actors.envs.fleet import STEPS, Fleet, slip_chances
+from actors.envs.search import approach_all, new_search
 from common.specs import Arrays
+
+_STEPS_BETWEEN_TOLLS = 4
 
 
 class Guide(Protocol):
@@ -44,49 +47,50 @@ def _first_routes(fleet: Fleet) -> Routes:
     job = Job(fleet.graph, now.uncovered != 0, now.positions, np.full_like(now.positions, NONE))
     ruler = ruler_of(job)
     search = Search(job, [ruler], np.random.default_rng(0))
-    routes = search.improved(rollout(job, ruler), Schedule(ground.search_rounds))
+    routes = search.improved(rollout(job, ruler), Schedule(ROUNDS // ground.haste))
     if ground.starts is not None:
         ground.routes = routes
     return routes
 
 
-class MendedRoutes:
-    """Each robot heads for the next cell of its route, and the routes are mended at every step."""
-
-    mends = True
-
-    def __init__(self, fleet: Fleet) -> None:
-        self._fleet, self._failures = fleet, 0
-        self.routes = LiveRoutes(fleet.graph, _first_routes(fleet), fleet.now.positions)
-        self.steps_saved = 0  # by the last mending
-
-    def wishes(self) -> np.ndarray:
-        fleet, now, routes = self._fleet, self._fleet.now, self.routes
-        if fleet.failures > self._failures:
-            self._failures = fleet.failures
-            closed = now.nearness.around(now.positions[~now.working])
-            routes.drop(now.working, closed, now.uncovered, share=self.mends)
-        routes.follow()
-        if self.mends:
-            self.steps_saved = routes.mend()
-        wishes = np.empty(len(now.working), np.int64)
-        approaches(routes.pieces, routes.ruler, wishes)
-        return wishes
-
-
-class RoutesThenGreedy(MendedRoutes):
+class RoutesThenGreedy(Greedy):
     """Each robot keeps to its first route. When that is done, it helps as `Greedy` would."""
-
-    mends = False
 
     def __init__(self, fleet: Fleet) -> None:
         super().__init__(fleet)
-        self._greedy = Greedy(fleet)
+        self._failures = 0
+        self.routes = LiveRoutes(fleet.graph, _first_routes(fleet), fleet.now.positions)
 
     def wishes(self) -> np.ndarray:
-        wishes = super().wishes()
+        self._keep_up(shares=False)
+        wishes = self.routes.approaches()
         is_idle = (wishes == 0) & self._fleet.now.working
-        return np.where(is_idle, self._greedy.wishes(), wishes) if is_idle.any() else wishes
+        return np.where(is_idle, super().wishes(), wishes) if is_idle.any() else wishes
+
+    def _keep_up(self, shares: bool) -> None:
+        fleet, now = self._fleet, self._fleet.now
+        if fleet.failures > self._failures:
+            self._failures = fleet.failures
+            closed = now.nearness.around(now.positions[~now.working])
+            self.routes.drop(now.working, closed, now.uncovered, shares)
+        self.routes.follow()
+
+
+class MendedRoutes(RoutesThenGreedy):
+    """At every step the routes are mended, evened out, and turned to suit the slips."""
+
+    def wishes(self) -> np.ndarray:
+        fleet, now = self._fleet, self._fleet.now
+        self._keep_up(shares=True)
+        if now.tallies[STEPS] % _STEPS_BETWEEN_TOLLS == 0:
+            self.routes.expect(slip_chances(now.slips))
+        self.routes.mend(fleet.remaining, fleet.ground.haste)
+        wishes = self.routes.approaches()
+        if (is_idle := (wishes == 0) & now.working).any():  # it may yet be nearest, after slips
+            distances, nearest = np.zeros((2, len(wishes)), np.int64)
+            approach_all(self._search, now.positions.astype(np.int64), now.uncovered, distances, nearest)
+            wishes[is_idle] = nearest[is_idle]
+        return wishes
 
 
 class Guided:

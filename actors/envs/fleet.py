@@ -17,6 +17,7 @@ from actors.envs.ground import Ground
 MOVES = (*GRID_MOVES, "wait")
 WAIT = MOVES.index("wait")
 SEVERAL = -2  # hold a cell
+_TRUSTED_AFTER = 10  # moves, at which half of an observed rate of slips counts
 
 # What `tallies` count.
 REMAINING, STEPS, STEPS_IN_VAIN = range(3)
@@ -31,8 +32,8 @@ class Standing(NamedTuple):
     holders: np.ndarray  # [cell]: a working robot, SEVERAL or NONE
     positions: np.ndarray  # [robot] cells
     working: np.ndarray  # [robot] bool
-    before: np.ndarray  # [robot] its cell a step ago
-    orders: np.ndarray  # [robot] the move that it was told to make from there
+    orders: np.ndarray  # [robot] the move that it was last told to make
+    slips: np.ndarray  # [(seen, could have been seen), move], in the whole team
     tallies: np.ndarray  # cells left; steps so far; steps since the last new cell
 
 
@@ -50,8 +51,8 @@ class Fleet:
             np.full(len(ground.to_cover), NONE, np.int16),
             positions,
             np.ones(robots, bool),
-            positions.copy(),
             np.full(robots, WAIT, np.int64),
+            np.zeros((2, 4)),
             np.zeros(3, np.int64),
         )
         self.now.uncovered[starts] = 0
@@ -83,6 +84,12 @@ class Fleet:
         hold_positions(now)
 
 
+@numba.njit(cache=True)
+def slip_chances(slips: np.ndarray) -> np.ndarray:
+    """[move] the chance that a robot makes it instead of another, by what has been seen."""
+    return slips[0] / (slips[1] + _TRUSTED_AFTER)
+
+
 @inlined
 def may_enter(holders: np.ndarray, cell: int, robot: int) -> bool:
     return cell != NONE and (holders[cell] == NONE or holders[cell] == robot)
@@ -110,8 +117,11 @@ def arrive(now: Standing, orders: np.ndarray, cells: np.ndarray) -> int:
     """
     covered = 0
     for robot, cell in enumerate(cells):
-        now.before[robot], now.orders[robot] = now.positions[robot], orders[robot]
-        now.positions[robot] = cell
+        for move, aside in enumerate(now.neighbours[now.positions[robot]]):
+            if orders[robot] != WAIT and orders[robot] != move and aside != NONE:
+                now.slips[0, move] += cell == aside
+                now.slips[1, move] += 1
+        now.positions[robot], now.orders[robot] = cell, orders[robot]
         covered += now.uncovered[cell]
         now.uncovered[cell] = 0
     now.tallies[REMAINING] -= covered

@@ -10,6 +10,7 @@ from common.seeds import Purpose
 # Training comes back to the same floors with other troubles, since planning one costs more than
 # playing it.
 _TRAINING_FLOORS = 1024
+_TRAINING_HASTE = 6
 _CELLS_PER_ROBOT = 40, 140
 _LEAST_SIDE = 6
 
@@ -83,7 +84,8 @@ def _generated(seed: int, most_robots: int) -> Ground:
         floor = _KINDS[rng.integers(len(_KINDS))](rng, shape)
         ground = grid_ground(floor, floor, robots)
         if np.bincount(ground.graph.regions(), minlength=1).max() > 8 * robots:
-            ground.starts, ground.search_rounds = ground.deal_starts(rng), 6
+            ground.starts = ground.deal_starts(rng)
+            ground.haste = _TRAINING_HASTE if seed >> 62 == Purpose.TRAINING else 1
             regions = ground.graph.regions()
             ground.to_cover &= regions == regions[ground.starts[0]]
             return ground

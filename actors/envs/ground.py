@@ -22,7 +22,7 @@ class Ground:
     starts: np.ndarray | None = None  # [robot] cells; if None, each episode draws its own
     unreachable_cells: int = 0  # that `to_cover` leaves out
     routes: Routes | None = None  # from these starts, once they are known
-    search_rounds: int = 40  # not seconds: from one start, every robot must derive the same routes
+    haste: int = 1  # divides the effort that goes into the routes
 
     def deal_starts(self, rng: np.random.Generator) -> np.ndarray:
         """Unless they are fixed: at random in the largest region, and clear of each other."""

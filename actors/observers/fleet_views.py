@@ -14,10 +14,10 @@ from actors.conventions.fleet_guides import Greedy, MendedRoutes
 from actors.conventions.routes.bookings import Nearness
 from actors.conventions.routes.distances import Ruler
 from actors.conventions.routes.graph import NONE
-from actors.conventions.routes.live import saved_by
+from actors.conventions.routes.live import Drift, saved_by
 from actors.conventions.routes.pieces import Pieces
 from actors.conventions.traffic import Traffic, legal_moves, open_moves, traffic_of
-from actors.envs.fleet import MOVES, REMAINING, WAIT, Fleet, Standing, hold, may_enter
+from actors.envs.fleet import MOVES, REMAINING, WAIT, Fleet, Standing, hold, may_enter, slip_chances
 from actors.envs.search import first_move
 from actors.observers.base import TeamObserver
 from actors.observers.squashing import ON, squash
@@ -37,13 +37,10 @@ _UNCOVERED, _ROUTE, _PER_MOVE = _SEEN, 2 * _SEEN, 3 * _SEEN
 _STANDING = _PER_MOVE + 3 * 4
 _OBSERVATION_SIZE = _STANDING + 7
 
-_TRUSTED_AFTER = 10  # moves, at which half of an observed rate of slips counts
-
 
 class _Outlook(NamedTuple):
     """One world's state, by robot."""
 
-    slips: np.ndarray  # [(seen, could have been), move], in the whole team and episode
     gains: np.ndarray  # [robot, move] the progress that arriving there would be
     worth: np.ndarray  # [robot, order] the progress to expect of it
     around: np.ndarray  # [robot, spot] cells
@@ -56,7 +53,6 @@ class _World:
         self.now, robots = fleet.now, len(fleet.now.working)
         self.guide = (MendedRoutes if has_routes else Greedy)(fleet)
         self.outlook = _Outlook(
-            np.zeros((2, 4)),
             np.zeros((robots, 4)),
             np.zeros((robots, len(MOVES))),
             np.zeros((robots, _SEEN), np.int32),
@@ -70,9 +66,9 @@ class _World:
         wishes, self.traffic = guide.wishes(), traffic_of(now)
         self.team, progress = _observe(now, outlook, wishes, self.traffic.order, observation)
         if isinstance(guide, MendedRoutes):
-            progress += guide.steps_saved
-            live = guide.routes
-            _add_routes(live.pieces, live.ruler, now, outlook, self.traffic.order, observation)
+            live, order = guide.routes, self.traffic.order
+            progress += live.steps_saved
+            _add_routes(live.pieces, live.ruler, live.drift, now, outlook, order, observation)
         _add_gains(now, outlook, self.traffic.order, observation)
         self._claims = self.traffic.holders.copy()
         return progress / self.team
@@ -84,7 +80,7 @@ class _World:
                 self._claims[:] = holders
             _look(
                 self.now.neighbours, *self.now.nearness, self._claims, order, duties,
-                *self.outlook[3:], turns.start, min(turns.stop, self.team), actions, views, masks,
+                *self.outlook[2:], turns.start, min(turns.stop, self.team), actions, views, masks,
             )  # fmt: skip
 
 
@@ -131,30 +127,13 @@ class FleetViews(TeamObserver):
 
 
 @numba.njit(cache=True)
-def _slip_chances(outlook: _Outlook) -> np.ndarray:
-    return outlook.slips[0] / (outlook.slips[1] + _TRUSTED_AFTER)
-
-
-@numba.njit(cache=True)
-def _learn_from_last_step(now: Standing, outlook: _Outlook) -> float:
-    """Count its slips. Returns the progress that its orders promised, which luck does not blur."""
-    progress = 0.0
-    for robot, order in enumerate(now.orders):
-        progress += outlook.worth[robot, order]
-        for move in range(4 * (order != WAIT)):
-            aside = now.neighbours[now.before[robot], move]
-            if move != order and aside != NONE:
-                outlook.slips[0, move] += now.positions[robot] == aside
-                outlook.slips[1, move] += 1
-    return progress
-
-
-@numba.njit(cache=True)
 def _observe(
     now: Standing, outlook: _Outlook, wishes: np.ndarray, order: np.ndarray, observation: np.ndarray
 ) -> tuple[int, float]:
-    progress, team = _learn_from_last_step(now, outlook), now.working.sum()
-    chances = _slip_chances(outlook)
+    progress, team = 0.0, now.working.sum()
+    for robot, move in enumerate(now.orders):  # what they promised, which luck does not blur
+        progress += outlook.worth[robot, move]
+    chances = slip_chances(now.slips)
     for turn, robot in enumerate(order[:team]):
         out, frame, around = observation[turn], outlook.frames[robot], outlook.around[robot]
         ahead = first_move(wishes[robot], 0)
@@ -187,13 +166,14 @@ def _observe(
 def _add_routes(
     pieces: Pieces,
     ruler: Ruler,
+    drift: Drift,
     now: Standing,
     outlook: _Outlook,
     order: np.ndarray,
     observation: np.ndarray,
 ) -> None:
     """The prior: how soon its route comes to each spot, and how its length compares."""
-    team, lengths = now.working.sum(), pieces.clock[pieces.last]
+    team, lengths = now.working.sum(), pieces.clock[pieces.last] * drift.steps_per_cost
     mean, longest = lengths.sum() / team, lengths.max()
     for turn, robot in enumerate(order[:team]):
         out, length = observation[turn], lengths[robot]
@@ -201,9 +181,8 @@ def _add_routes(
             if cell != NONE and pieces.piece_of[cell] == robot:
                 out[_ROUTE + spot] = ON - squash(pieces.last[robot] - 1 - pieces.slot_of[cell], 4)
         for move in range(4):
-            cell = now.neighbours[now.positions[robot], move]
-            outlook.gains[robot, move] = 0 if cell == NONE else saved_by(pieces, ruler, robot, cell)
-        out[_STANDING + 2] = squash(length - pieces.clock[pieces.last[robot] - 1], 3)
+            outlook.gains[robot, move] = saved_by(pieces, ruler, drift, robot, move)
+        out[_STANDING + 2] = squash(length - pieces.clock[pieces.last[robot] - 1] * drift.steps_per_cost, 4)
         out[_STANDING + 3] = squash(length, 3)
         out[_STANDING + 4] = squash(longest - length, 3)
         out[_STANDING + 5] = squash(max(0, length - mean), 3)
@@ -212,14 +191,14 @@ def _add_routes(
 
 @numba.njit(cache=True)
 def _add_gains(now: Standing, outlook: _Outlook, order: np.ndarray, observation: np.ndarray) -> None:
-    chances = _slip_chances(outlook)
+    chances = slip_chances(now.slips)
     outlook.worth[:] = 0
     for turn, robot in enumerate(order[: now.working.sum()]):
         gains = outlook.gains[robot]
         by_slips, as_told = (chances * gains).sum(), max(0.0, 1 - chances.sum())
         for action, move in enumerate(outlook.frames[robot, :WAIT]):
             outlook.worth[robot, move] = by_slips + as_told * gains[move]
-            observation[turn, _PER_MOVE + 8 + action] = ON * (min(max(gains[move], -1), 4) + 1) // 5
+            observation[turn, _PER_MOVE + 8 + action] = ON * (min(max(gains[move], -2), 6) + 2) / 8
 
 
 @numba.njit(cache=True)

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from actors.conventions.routes.distances import Ruler, blocks_apart, distance
+from actors.conventions.routes.distances import Ruler, blocks_apart, cost, with_tolls
 from actors.conventions.routes.edits import Splice, propose
 from actors.conventions.routes.graph import NONE, inlined, kernel
 from actors.conventions.routes.pieces import Pieces, bend, replace
@@ -109,8 +109,8 @@ def _fits(pieces: Pieces, one: Splice, two: Splice) -> bool:
 @inlined
 def _leg(ruler: Ruler, cell: int, other: int, exact: bool) -> int:
     if exact:
-        return distance(ruler, cell, other)
-    return 0 if min(cell, other) == NONE else blocks_apart(ruler.places, cell, other)
+        return cost(ruler, cell, other)
+    return with_tolls(ruler, cell, other, blocks_apart(ruler.places, cell, other))
 
 
 @inlined

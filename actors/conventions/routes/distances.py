@@ -27,6 +27,7 @@ class Ruler(NamedTuple):
     remembered: np.ndarray  # a pair and its distance in one number, so that no write is torn
     visits: np.ndarray  # [cell, (the last search that came here, its steps)]; a last row counts
     stacks: np.ndarray
+    tolls: np.ndarray  # what a leg costs for each step, each column and each row that it crosses
 
     def for_another_thread(self) -> "Ruler":
         return self._replace(visits=np.zeros_like(self.visits), stacks=np.empty_like(self.stacks))
@@ -43,6 +44,7 @@ def ruler_of(job: Job) -> Ruler:
         np.zeros(1 << min(22, (256 * cells).bit_length()), np.int64),
         np.zeros((cells + 1, 2), np.int32),
         np.empty((2, 4 * cells), np.int32),
+        np.array([1, 0, 0]),
     )
     ends = np.concatenate([job.starts, job.homes[job.homes != NONE]])
     _survey(ruler, np.union1d(np.flatnonzero(job.wanted), ends), job.wanted)
@@ -148,6 +150,23 @@ def distance(ruler: Ruler, cell: int, other: int) -> int:
     steps = _search(ruler, np.int64(cell), np.int64(other))
     ruler.remembered[index] = pair * MAX_CELLS + steps
     return steps
+
+
+@inlined
+def with_tolls(ruler: Ruler, cell: int, other: int, steps: int) -> int:
+    """The cost of a leg of this many steps."""
+    places, tolls = ruler.places, ruler.tolls
+    if min(cell, other) == NONE:
+        return 0
+    if tolls[0] == 1:
+        return steps
+    across, down = places[cell, 0] - places[other, 0], places[cell, 1] - places[other, 1]
+    return tolls[0] * steps + tolls[1] * abs(across) + tolls[2] * abs(down)
+
+
+@inlined
+def cost(ruler: Ruler, cell: int, other: int) -> int:
+    return with_tolls(ruler, cell, other, distance(ruler, cell, other))
 
 
 @kernel

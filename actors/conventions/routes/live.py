@@ -1,83 +1,121 @@
 """Routes that keep up with a fleet: covered cells drop out, and local search mends the rest.
 
-Each route is one piece, laid out backwards: its open end, the cells, and last the robot's own.
+Each route is one piece, laid out backwards: its open end, its cells, and last the robot's own.
 Most edits are near the robot, and so they move few slots.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
-from actors.conventions.routes.annealing import STRIDE, Prices, attempt, scrambled
-from actors.conventions.routes.distances import Ruler, blocks_apart, distance, remeasured, ruler_of
+from actors.conventions.routes.distances import (
+    Ruler,
+    blocks_apart,
+    cost,
+    distance,
+    remeasured,
+    ruler_of,
+)
 from actors.conventions.routes.graph import FAR, MAX_CELLS, NONE, Graph, Job, inlined, kernel
-from actors.conventions.routes.pieces import Pieces, cut, replace
+from actors.conventions.routes.mending import P, mend, prices_for
+from actors.conventions.routes.pieces import Pieces, cut, replace, set_clocks
 from actors.conventions.routes.rollout import Routes
 
-P = np.array([100, 200, 0.1, 0.0, 0.5, 1.0, 0.2, 8, 0.05, 4])
+_STEP = 12  # a step's cost, so that tolls can be fractions of it
+_MOST_DRIFT = 0.35  # at a half, no robot would make headway against it
 _MEETING = 4  # robots this many cells apart may be in each other's way
+# The edits tried in a step are the least of these three.
+_EDITS_PER_ROBOT, _EDITS_PER_CELL, _EDITS_PER_TEAM = 1500, 100, 20_000
+
+
+class Drift(NamedTuple):
+    """How slips turn a route's cost into the steps that it will take."""
+
+    steps_per_cost: float
+    upstream: np.ndarray  # [move] the steps that it will save later, by going against the slips
 
 
 class LiveRoutes:
     def __init__(self, graph: Graph, routes: Routes, positions: np.ndarray) -> None:
-        """The caller changes `graph` in place, and then calls `drop`."""
-        self._graph = graph
-        everywhere = np.ones(len(graph.places), bool)
-        self._job = Job(graph, everywhere, np.full_like(positions, NONE), positions)
-        self.ruler = ruler_of(Job(graph, everywhere, positions, self._job.starts))
-        self._is_working = np.ones(len(positions), bool)
-        self._stream = np.zeros(1, np.uint64)
+        """The caller changes `positions` in place and calls `follow`, or `graph` and `drop`."""
+        everywhere, open_ends = np.ones(len(graph.places), bool), np.full_like(positions, NONE)
+        self._backwards = Job(graph, everywhere, open_ends, positions)
+        self.ruler = ruler_of(Job(graph, everywhere, positions, open_ends))
+        self.ruler.tolls[0] = _STEP
+        self.drift = Drift(1 / _STEP, np.zeros(4))
+        self.steps_saved = 0.0  # by the last mending
+        self._working, self._stream = np.ones(len(positions), bool), np.zeros(1, np.uint64)
         self._lay_out([route[::-1] for route in routes.split()])
 
     def _lay_out(self, backwards: list[np.ndarray]) -> None:
         routes = Routes(np.concatenate(backwards), np.array([len(one) for one in backwards]))
-        self.pieces = cut(self._job, self.ruler, routes, np.random.default_rng(0), MAX_CELLS + 1)
+        uncut = MAX_CELLS + 1
+        self.pieces = cut(self._backwards, self.ruler, routes, np.random.default_rng(0), uncut)
         self._buffers = np.empty((2, (self.pieces.limit - self.pieces.first).max()), np.int32)
-        self._prices = np.zeros((2, len(backwards)))
-        self._prices[1] = 1
 
     def follow(self) -> None:
-        _follow(self.pieces, self.ruler, self._job.homes, self._is_working, self._buffers)
+        """Start each route where its robot is now, without the cells that robots stand on."""
+        _follow(self.pieces, self.ruler, self._backwards.homes, self._working, self._buffers)
 
-    def drop(self, working: np.ndarray, closed: np.ndarray, left: np.ndarray, share: bool) -> None:
-        """Robots have failed, and closed some cells. With `share` others take over their routes."""
-        self._is_working = working.copy()
-        self.ruler = ruler = remeasured(self.ruler, self._graph, closed)
-        positions, orphans = self._job.homes, []
+    def drop(self, working: np.ndarray, closed: np.ndarray, left: np.ndarray, shares: bool) -> None:
+        """Robots have failed, and have closed some cells. `left` marks those still to cover.
+
+        If it `shares`, what a robot can no longer do joins the end of a route that passes near.
+        """
+        self._working = working.copy()
+        self.ruler = ruler = remeasured(self.ruler, self._backwards.graph, closed)
+        positions, orphans = self._backwards.homes, []
         routes = self.pieces.routes().split()
         for robot, route in enumerate(routes):
             route = route[left[route] != 0]
             regions = ruler.regions[route]
-            is_own = (regions == ruler.regions[positions[robot]]) & working[robot]
+            is_own = regions == ruler.regions[positions[robot]]  # a failed robot is walled in
             routes[robot] = route[is_own]
-            orphans += [route[regions == region] for region in np.unique(regions[~is_own])]
-        for orphan in orphans if share else ():
-            ends = np.array([[*route[:1], at][0] for route, at in zip(routes, positions)])
-            loads = np.array([len(route) for route in routes]) + FAR * ~working
-            costs = np.empty((len(routes), 2), np.int64)
-            _legs(ruler, ends, orphan[[-1, 0]], costs)
-            heir, is_reversed = divmod(int((costs + loads[:, None] // 4).argmin()), 2)
+            if shares and not is_own.all():
+                orphans += [route[regions == region] for region in np.unique(regions[~is_own])]
+        for orphan in orphans:
+            sizes = np.array([len(route) for route in routes])
+            ends = np.array([route[0] if len(route) else at for route, at in zip(routes, positions, strict=True)])
+            legs = abs(ruler.places[ends, None] - ruler.places[orphan[[-1, 0]]]).sum(-1)
+            handicaps = sizes // 4 + FAR * (ruler.regions[ends] != ruler.regions[orphan[0]])
+            heir, is_reversed = divmod(int((legs + handicaps[:, None]).argmin()), 2)
             routes[heir] = np.concatenate([orphan[::-1] if is_reversed else orphan, routes[heir]])
         self._lay_out(routes)
 
-    def mend(self) -> int:
-        return _mend(self.pieces, self.ruler, self._is_working, self._prices, self._stream, self._buffers, P)
+    def expect(self, slips: np.ndarray) -> None:
+        """Price the legs for these chances [move] of a slip.
 
+        On open floor with a drift p, a cell takes 1 step downstream, and 1 / (1 - 2p) in any other
+        direction. There and back along the drift thus takes 1 - p times as long as across it.
+        """
+        towards = (slips - np.roll(slips, 2)).clip(0, _MOST_DRIFT)
+        drifts = towards[:2] + towards[2:]  # up or down, and left or right
+        tolls = np.round(_STEP * drifts / (1 - drifts))
+        detours = towards / (1 - 2 * towards)
+        self.drift = Drift((1 + detours.sum()) / _STEP, np.roll(detours, 2) - detours)
+        if (tolls != self.ruler.tolls[1:]).any():
+            self.ruler.tolls[1:] = tolls
+            set_clocks(self.pieces, self.ruler)
 
-@kernel
-def _legs(ruler: Ruler, cells: np.ndarray, others: np.ndarray, steps: np.ndarray) -> None:
-    for one in range(len(cells)):
-        for other in range(len(others)):
-            steps[one, other] = distance(ruler, cells[one], others[other])
+    def mend(self, cells_left: int, haste: int) -> None:
+        pieces, working = self.pieces, self._working
+        lengths, team = pieces.clock[pieces.last], np.count_nonzero(working)
+        edits = min(_EDITS_PER_ROBOT // haste, min(_EDITS_PER_CELL * cells_left, _EDITS_PER_TEAM) // team)
+        prices = prices_for(lengths, working, _STEP)
+        mend(pieces, self.ruler, prices, working, edits, self._stream, self._buffers, P)
+        self.steps_saved = (lengths - pieces.clock[pieces.last]).sum() * self.drift.steps_per_cost
+
+    def approaches(self) -> np.ndarray:
+        """[robot] the set of moves that begin a shortest way to the next cell of its route."""
+        moves = np.zeros(len(self._working), np.int64)
+        _approach(self.pieces, self.ruler, moves)
+        return moves
 
 
 @inlined
-def goal_of(pieces: Pieces, robot: int) -> int:
+def _goal(pieces: Pieces, robot: int) -> int:
     """The next cell of its route, or NONE."""
     return pieces.cells[pieces.last[robot] - 1]
-
-
-@inlined
-def length_of(pieces: Pieces, robot: int) -> int:
-    return pieces.clock[pieces.last[robot]]
 
 
 @kernel
@@ -90,15 +128,15 @@ def _follow(
         replace(pieces, ruler, robot, last - 1, last, buffers[0], 0)
     for robot in range(len(positions)):
         cell = positions[robot]
-        if pieces.piece_of[cell] != NONE:
-            slot = pieces.slot_of[cell]
+        slot = pieces.slot_of[cell]
+        if slot != NONE:
             replace(pieces, ruler, pieces.piece_of[cell], slot - 1, slot + 1, buffers[0], 0)
             pieces.piece_of[cell] = pieces.slot_of[cell] = NONE
     for robot in range(len(positions)):
         for other in range(robot):
-            if blocks_apart(ruler.places, positions[robot], positions[other]) <= _MEETING:
-                if working[robot] and working[other]:
-                    _trade_if_shorter(pieces, ruler, robot, other, buffers)
+            is_near = blocks_apart(ruler.places, positions[robot], positions[other]) <= _MEETING
+            if is_near and working[robot] and working[other]:
+                _trade_if_shorter(pieces, ruler, robot, other, buffers)
 
 
 @kernel
@@ -106,14 +144,14 @@ def _trade_if_shorter(
     pieces: Pieces, ruler: Ruler, robot: int, other: int, buffers: np.ndarray
 ) -> None:
     """Robots are alike. So two that would have to pass each other take each other's routes."""
-    first, last, cells = pieces.first, pieces.last, pieces.cells
-    goal, other_goal = goal_of(pieces, robot), goal_of(pieces, other)
+    first, last, limit, cells = pieces.first, pieces.last, pieces.limit, pieces.cells
+    goal, other_goal = _goal(pieces, robot), _goal(pieces, other)
     here, there = cells[last[robot]], cells[last[other]]
     as_is = distance(ruler, here, goal) + distance(ruler, there, other_goal)
     if distance(ruler, here, other_goal) + distance(ruler, there, goal) >= as_is:
         return
     size, other_size = last[robot] - first[robot] - 1, last[other] - first[other] - 1
-    if first[robot] + other_size >= pieces.limit[robot] or first[other] + size >= pieces.limit[other]:
+    if first[robot] + other_size >= limit[robot] or first[other] + size >= limit[other]:
         return
     for index in range(size):
         buffers[0, index] = cells[first[robot] + 1 + index]
@@ -123,59 +161,11 @@ def _trade_if_shorter(
     replace(pieces, ruler, other, first[other], last[other], buffers[0], size)
 
 
-@inlined
-def _draw(stream: np.ndarray) -> np.uint64:
-    stream[0] += STRIDE
-    return scrambled(stream[0])
-
-
 @kernel
-def _mend(
-    pieces: Pieces,
-    ruler: Ruler,
-    working: np.ndarray,
-    room: np.ndarray,
-    stream: np.ndarray,
-    buffers: np.ndarray,
-    P: np.ndarray,
-) -> int:
-    first, last, robots = pieces.first, pieces.last, len(working)
-    total = team = longest = 0
-    for robot in range(robots):
-        total, team = total + length_of(pieces, robot), team + working[robot]
-        if length_of(pieces, robot) > length_of(pieces, longest):
-            longest = robot
-    mean = total / team
-    tolerance = P[5] * mean ** P[4] + 0.5
-    for robot in range(robots):
-        room[0, robot] = length_of(pieces, robot) - mean + tolerance * (1 - P[6])
-    prices = Prices(P[2], P[6], 0.5 / tolerance, P[3], room[0], room[1])
-    for robot in range(robots):
-        for number in range(int(P[0] + P[1]) * working[robot]):
-            bits = np.int64(_draw(stream) >> np.uint64(1))
-            size, cell = last[robot] - first[robot], NONE
-            slot = last[robot] - (bits & 0xFFFFF) % (size + 1 if number >= P[0] else min(size, int(P[9])))
-            if (bits >> 20 & 0xFF) < 256 * P[8]:
-                giver = (robot, longest, (bits >> 32 & 0xFFF) % robots, robot)[bits >> 28 & 3]
-                count = last[giver] - first[giver] - 1
-                if not count or ruler.regions[pieces.cells[last[giver]]] != ruler.regions[pieces.cells[last[robot]]]:
-                    continue
-                cell = pieces.cells[last[giver] - 1 - (bits >> 44) % count]
-                if giver != robot:
-                    slot = first[robot] + (bits >> 30 & 1)
-            attempt(pieces, ruler, prices, working, robot, slot, cell, _draw(stream), buffers)
-    after = 0
-    for robot in range(robots):
-        after += length_of(pieces, robot)
-    return total - after
-
-
-@kernel
-def approaches(pieces: Pieces, ruler: Ruler, moves: np.ndarray) -> None:
-    """Fill in `moves` [robot]: the set of those that begin a shortest way to its next cell."""
+def _approach(pieces: Pieces, ruler: Ruler, moves: np.ndarray) -> None:
     for robot in range(len(moves)):
-        goal, cell = goal_of(pieces, robot), pieces.cells[pieces.last[robot]]
-        moves[robot], steps = 0, distance(ruler, goal, cell)
+        goal, cell = _goal(pieces, robot), pieces.cells[pieces.last[robot]]
+        steps = distance(ruler, goal, cell)
         for move in range(4):
             ahead = ruler.neighbours[cell, move]
             if ahead != NONE and distance(ruler, goal, ahead) < steps:
@@ -183,12 +173,13 @@ def approaches(pieces: Pieces, ruler: Ruler, moves: np.ndarray) -> None:
 
 
 @kernel
-def saved_by(pieces: Pieces, ruler: Ruler, robot: int, cell: int) -> int:
-    """The steps by which the routes, unmended, would shorten if the robot moved to this cell."""
-    last, goal = pieces.last[robot], goal_of(pieces, robot)
-    saved = pieces.clock[last] - pieces.clock[last - 1] - distance(ruler, goal, cell)
-    slot = pieces.slot_of[cell]
-    if slot == NONE or cell == goal:
-        return saved
-    shortcut = distance(ruler, pieces.cells[slot - 1], pieces.cells[slot + 1])
-    return saved + pieces.clock[slot + 1] - pieces.clock[slot - 1] - shortcut
+def saved_by(pieces: Pieces, ruler: Ruler, drift: Drift, robot: int, move: int) -> float:
+    """The steps by which the routes, unmended, would shorten if the robot made this move."""
+    cells, clock, last = pieces.cells, pieces.clock, pieces.last[robot]
+    goal, cell = _goal(pieces, robot), ruler.neighbours[cells[last], move]
+    if cell == NONE:
+        return 0.0
+    saved, slot = clock[last] - clock[last - 1] - cost(ruler, goal, cell), pieces.slot_of[cell]
+    if slot != NONE and cell != goal:
+        saved += clock[slot + 1] - clock[slot - 1] - cost(ruler, cells[slot - 1], cells[slot + 1])
+    return saved * drift.steps_per_cost + drift.upstream[move] * (goal != NONE)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from actors.conventions.routes.distances import Ruler, distance
+from actors.conventions.routes.distances import Ruler, cost
 from actors.conventions.routes.graph import NONE, Job, inlined, kernel
 from actors.conventions.routes.rollout import Routes
 
@@ -23,7 +23,7 @@ _BENDS[4, :] = _BENDS[:, 4] = 0
 
 class Pieces(NamedTuple):
     cells: np.ndarray  # [slot]
-    clock: np.ndarray  # [slot] steps from the piece's first cell
+    clock: np.ndarray  # [slot] the cost from the piece's first cell: steps, unless there are tolls
     slot_of: np.ndarray  # [cell], or NONE for a cell that may not move
     piece_of: np.ndarray  # [cell]
     first: np.ndarray  # [piece] the slot of its fixed first cell
@@ -78,12 +78,18 @@ def _lay_out(pieces: Pieces, ruler: Ruler, whole: np.ndarray, sources: np.ndarra
         first, last = pieces.first[piece], pieces.last[piece]
         for slot in range(first - 1, last + 2):
             pieces.cells[slot] = whole[sources[piece] + slot - first]
-        for slot in range(first + 1, last + 1):
-            leg = distance(ruler, pieces.cells[slot - 1], pieces.cells[slot])
+        for slot in range(first + 1, last):
+            pieces.slot_of[pieces.cells[slot]] = slot
+            pieces.piece_of[pieces.cells[slot]] = piece
+    set_clocks(pieces, ruler)
+
+
+@kernel
+def set_clocks(pieces: Pieces, ruler: Ruler) -> None:
+    for piece in range(len(pieces.first)):
+        for slot in range(pieces.first[piece] + 1, pieces.last[piece] + 1):
+            leg = cost(ruler, pieces.cells[slot - 1], pieces.cells[slot])
             pieces.clock[slot] = pieces.clock[slot - 1] + leg
-            if slot < last:
-                pieces.slot_of[pieces.cells[slot]] = slot
-                pieces.piece_of[pieces.cells[slot]] = piece
 
 
 @kernel
@@ -104,7 +110,7 @@ def replace(
         if slot < high + shift:
             cell = cells[slot] = new[slot - low - 1]
             pieces.slot_of[cell], pieces.piece_of[cell] = slot, piece
-        clock[slot] = clock[slot - 1] + distance(ruler, cells[slot - 1], cells[slot])
+        clock[slot] = clock[slot - 1] + cost(ruler, cells[slot - 1], cells[slot])
     delay = clock[high + shift] - old_time
     if delay:
         for slot in range(high + shift + 1, last + shift + 1):
