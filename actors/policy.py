@@ -37,7 +37,9 @@ class _Turns:
     def look(self, turn: int) -> tuple[Tensor, Tensor]:
         return self._shown(turn, *self._observer.look(turn, self.actions))
 
-    def _shown(self, turn: int | slice, view: np.ndarray, mask: np.ndarray) -> tuple[Tensor, Tensor]:
+    def _shown(
+        self, turn: int | slice, view: np.ndarray, mask: np.ndarray
+    ) -> tuple[Tensor, Tensor]:
         mask = mask & self._alive[:, turn, None]
         # An agent that has left or cannot move takes action 0, so every maximum is finite.
         mask[..., 0] |= ~mask.any(axis=-1)
@@ -93,7 +95,11 @@ class Policy:
         if self._observer.spec.screen:
             tensors["observation"] = self._stacked(inputs["observation"], first)
         network, observer = self._network, self._observer
-        if not explore and isinstance(observer, TeamObserver) and isinstance(network, PriorityNetwork):
+        if (
+            not explore
+            and isinstance(observer, TeamObserver)
+            and isinstance(network, PriorityNetwork)
+        ):
             turns.settle(observer, network.all_turns(tensors))
         else:
             self._memory[:] = network.decide(tensors, turns).numpy()

@@ -55,6 +55,12 @@ def median_and_range(values: list[float], form: str) -> str:
     return f"{statistics.median(values):{form}} ({min(values):{form}} to {max(values):{form}})"
 
 
+def map_named(folder: Path, name: str) -> Path:
+    if not (found := sorted(folder.rglob(name))):
+        sys.exit(f"no {name} under {folder}")
+    return found[0]
+
+
 def free_address() -> str:
     with socket.create_server(("127.0.0.1", 0)) as probe:
         return f"tcp://127.0.0.1:{probe.getsockname()[1]}"

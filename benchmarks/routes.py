@@ -14,7 +14,7 @@ from statistics import geometric_mean
 
 import numpy as np
 from rates import one_core, yardstick
-from records import RESULTS, SEEDS, Record, each, measured, pcrl, row
+from records import RESULTS, SEEDS, Record, each, map_named, measured, pcrl, row
 
 from common.maps import load_map
 
@@ -78,9 +78,7 @@ class Tables:
         self._maps, self._results = maps, results
 
     def map(self, name: str) -> Path:
-        if not (found := sorted(self._maps.rglob(name))):
-            sys.exit(f"no {name} under {self._maps}")
-        return found[0]
+        return map_named(self._maps, name)
 
     def _runs(self, name: str, *flags: object, is_on_one_core: bool = False) -> list[Record]:
         def measure(seed: int) -> Record:

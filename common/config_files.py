@@ -9,8 +9,9 @@ from typing import Any
 import tomli_w
 
 from common.config import BUDGETS, Config
-from common.errors import InputError, near_match, read_text
+from common.errors import InputError, near_match
 from common.factories import module_of
+from common.files import read_text
 from common.keywords import KEYWORDS_KEY, as_table
 from common.process import log
 from common.schema import flatten, validate

@@ -10,7 +10,8 @@ from typing import NamedTuple
 import zmq
 from zmq.utils import z85
 
-from common.errors import InputError, read_text
+from common.errors import InputError
+from common.files import read_text
 
 # A process that listens reads the first two, and one that dials the others.
 SERVER_SECRET, ALLOWED = "server.secret", "clients.allowed"

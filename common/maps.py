@@ -8,7 +8,8 @@ from pathlib import Path
 import numpy as np
 
 from common.env_config import MAX_ROBOTS
-from common.errors import InputError, near_match, read_text
+from common.errors import InputError, near_match
+from common.files import read_text
 
 TASKS = {path.stem: path for path in sorted((Path(__file__).parent / "tasks").glob("*.txt"))}
 ROS_MAPS = (".yaml", ".yml")

@@ -1,10 +1,7 @@
 """Checkpoint files: tensors in safetensors, with the config and counters in its metadata."""
 
 import base64
-import contextlib
-import errno
 import json
-import os
 import zlib
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,6 +14,7 @@ import safetensors.numpy
 from common.config import Config
 from common.config_files import SHIPPED
 from common.errors import InputError
+from common.files import write_atomically
 from common.schema import flatten, validate
 from common.specs import Arrays
 
@@ -50,36 +48,6 @@ def checkpoint_path(run: Path, which: str) -> Path:
 def check_format(version: object, path: Path) -> None:
     if version != FORMAT:
         raise InputError(f"{path}: format {version}, but this release reads format {FORMAT}")
-
-
-def is_out_of_space(error: OSError) -> bool:
-    return error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
-
-
-def write_atomically(path: Path, content: bytes) -> None:
-    """After a crash or power cut, the path holds either the old content or the new."""
-    partial = path.with_name(f".{path.name}.partial")
-    try:
-        partial.unlink(missing_ok=True)  # in someone else's run, it could be a link
-        with partial.open("xb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(path)
-        _sync_names(path.parent)
-    except OSError as error:
-        raise OSError(error.errno, error.strerror, str(path)) from None
-    finally:
-        partial.unlink(missing_ok=True)
-
-
-def _sync_names(folder: Path) -> None:
-    with contextlib.suppress(OSError):  # some file systems cannot
-        descriptor = os.open(folder, os.O_RDONLY)
-        try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)
 
 
 def flat_parts(parts: dict[str, Arrays]) -> Arrays:

@@ -5,14 +5,13 @@ import os
 from pathlib import Path
 
 from common.errors import InputError
+from common.files import is_out_of_space, write_atomically
 from common.policy_files import (
     Checkpoint,
     DamagedCheckpoint,
     checkpoint_bytes,
     checkpoint_path,
-    is_out_of_space,
     load_checkpoint,
-    write_atomically,
 )
 from common.process import log
 

@@ -17,13 +17,9 @@ from pydantic import TypeAdapter
 from common import __version__
 from common.config import BUDGETS, Config
 from common.config_files import RUN_TABLE, load_config, read_toml, to_toml
-from common.errors import InputError, check_out_folder
-from common.policy_files import (
-    FORMAT,
-    check_format,
-    checkpoint_path,
-    write_atomically,
-)
+from common.errors import InputError
+from common.files import check_out_folder, write_atomically
+from common.policy_files import FORMAT, check_format, checkpoint_path
 from common.process import log
 from learner.checkpoints import restore_latest, resumable
 

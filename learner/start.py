@@ -49,7 +49,7 @@ def _usual_actors(config: Config, spec: "InputSpec") -> int:
 
 @contextlib.contextmanager
 def _full_disk_explained(path: Path) -> Iterator[None]:
-    from common.policy_files import is_out_of_space
+    from common.files import is_out_of_space
 
     try:
         yield

@@ -15,7 +15,8 @@ from actors.scoreboard import network_label, print_scoreboard
 from actors.tasks.base import PresentedTask
 from common.config import Config
 from common.errors import InputError
-from common.policy_files import FORMAT, write_atomically
+from common.files import write_atomically
+from common.policy_files import FORMAT
 from common.process import log
 from common.specs import Arrays
 from learner.run_folder import ANIMATION_FILE, SUMMARY_FILE

@@ -9,7 +9,7 @@ from scipy.spatial import KDTree
 
 from actors.controllers import Controller
 from actors.envs.fleet import MOVES, WAIT, Fleet, arrive, hold_positions
-from actors.envs.ground import Ground
+from actors.envs.ground import Ground, grid_ground
 from common.errors import InputError
 from pcrl.planning.grounds import planned_ground
 
@@ -21,18 +21,29 @@ class Move(NamedTuple):
     target: Point  # where to be after the step, in the units of the positions
 
 
+def _rehearse(controller_for: Callable[[Ground], Controller]) -> None:
+    """A tiny job with an idle robot and a failure, so that no real step waits for the compiler."""
+    corridor = np.ones((1, 4), bool)
+    fleet = Fleet(grid_ground(corridor, corridor, 3), np.arange(3))
+    controller, raw = controller_for(fleet.ground), {"fleet": np.array([fleet])}
+    arrive(fleet.now, controller.act(raw, np.array([True]))[0], fleet.now.positions)
+    fleet.fail(np.array([0]))
+    controller.act(raw, np.array([False]))
+
+
 class FleetDriver:
     """Places are in metres on a metric map, and else columns and rows from the top."""
 
     def __init__(self, plan: Path, controller_for: Callable[[Ground], Controller]) -> None:
         ground, mission = planned_ground(plan)
+        _rehearse(controller_for)
         self._ids, self._site = mission.robots, mission.site
         self._nearest = KDTree(self._site.points)
         self._reach = self._site.lattice.pitch if self._site.lattice else 0.499
         self._fleet = Fleet(ground, mission.job.starts)
         self._orders = np.full(ground.robots, WAIT)
         self._controller, self._raw = controller_for(ground), {"fleet": np.array([self._fleet])}
-        self._controller.act(self._raw, np.array([True]))  # so that no step waits for the set-up
+        self._controller.act(self._raw, np.array([True]))  # which sets up the routes
 
     @property
     def positions(self) -> dict[int, Point]:
@@ -85,10 +96,14 @@ class FleetDriver:
         now = self._fleet.now
         is_seen = np.isin(self._ids, list(positions)) & now.working
         if (is_lost := now.working & ~is_seen & ~fails_now).any():
-            raise InputError(f"give robot {self._ids[is_lost.argmax()]}'s position, or list it as failed")
+            raise InputError(
+                f"give robot {self._ids[is_lost.argmax()]}'s position, or list it as failed"
+            )
         ids = np.compress(is_seen, self._ids).tolist()
         try:
-            points = np.asarray_chkfinite([positions[one] for one in ids], float).reshape(len(ids), 2)
+            points = np.asarray_chkfinite([positions[one] for one in ids], float).reshape(
+                len(ids), 2
+            )
         except (TypeError, ValueError):
             raise InputError("a position should be two finite numbers, x and y") from None
         cells = now.positions.copy()

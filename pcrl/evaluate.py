@@ -24,8 +24,8 @@ class EvalOptions(Settings):
         None,
         ge=1,
         le=1_000_000,
-        description="Episodes to play: if unset, 100; in pong each of its 52 starts once; in floors "
-        "as many as have 20,000 cells in all.",
+        description="Episodes to play: if unset, 100; in pong each of its 52 starts once; "
+        "in floors as many as have 20,000 cells in all.",
     )
     seed: int = Field(0, ge=0, description="Picks the episodes; none is ever trained on.")
     checkpoint: Literal["latest", "best"] = Field(
@@ -52,7 +52,10 @@ def evaluate(arguments: list[str], program: str) -> int:
         program, "Play greedy episodes, and report their steps and returns.", "RUN"
     )
     command.add_argument(
-        "source", metavar="RUN", help="a run folder, or floors for the weights that come with pcrl; with --baseline, any preset or TOML file"
+        "source",
+        metavar="RUN",
+        help="a run folder, or floors for the weights that come with pcrl; "
+        "with --baseline, any preset or TOML file",
     )
     command.add_settings("options", EvalOptions)
     command.add_settings("changes to the run's environment", EnvConfig, "env.", defaults=False)

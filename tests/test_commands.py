@@ -15,7 +15,8 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 from common import policy_files
 from common.errors import InputError
-from common.policy_files import load_checkpoint, save_checkpoint, write_atomically
+from common.files import write_atomically
+from common.policy_files import load_checkpoint, save_checkpoint
 
 SHORT = ("--env.slip", 0.1, "--serial", "--max-steps", 6000, "--seed", 5)
 

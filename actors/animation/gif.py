@@ -10,7 +10,7 @@ import numpy as np
 from PIL import Image
 from rich.console import Console
 
-from common.policy_files import write_atomically
+from common.files import write_atomically
 
 # Longer episodes skip steps, so that a file's size does not grow with the task.
 MOST_FRAMES = 200

@@ -5,7 +5,7 @@ from typing import Protocol
 
 import numpy as np
 
-from actors.conventions.routes.distances import ruler_of
+from actors.conventions.routes.distances import remeasure, ruler_of
 from actors.conventions.routes.follower import ROUNDS
 from actors.conventions.routes.graph import NONE, Job
 from actors.conventions.routes.live import LiveRoutes
@@ -58,7 +58,6 @@ class RoutesThenGreedy(Greedy):
 
     def __init__(self, fleet: Fleet) -> None:
         super().__init__(fleet)
-        self._failures = 0
         self.routes = LiveRoutes(fleet.graph, _first_routes(fleet), fleet.now.positions)
 
     def wishes(self) -> np.ndarray:
@@ -67,13 +66,16 @@ class RoutesThenGreedy(Greedy):
         is_idle = (wishes == 0) & self._fleet.now.working
         return np.where(is_idle, super().wishes(), wishes) if is_idle.any() else wishes
 
-    def _keep_up(self, shares: bool) -> None:
-        fleet, now = self._fleet, self._fleet.now
-        if fleet.failures > self._failures:
-            self._failures = fleet.failures
-            closed = now.nearness.around(now.positions[~now.working])
-            self.routes.drop(now.working, closed, now.uncovered, shares)
-        self.routes.follow()
+    def _keep_up(self, shares: bool) -> bool:
+        """Returns whether a robot has failed since the last step."""
+        fleet, now, routes = self._fleet, self._fleet.now, self.routes
+        failed = np.flatnonzero(routes.working != now.working)
+        for cell in now.positions[failed]:
+            remeasure(routes.ruler, now.nearness.around(cell[None]), fleet.regions)
+        if len(failed):
+            routes.drop(now.working, now.uncovered, shares)
+        routes.follow()
+        return bool(len(failed))
 
 
 class MendedRoutes(RoutesThenGreedy):
@@ -81,14 +83,17 @@ class MendedRoutes(RoutesThenGreedy):
 
     def wishes(self) -> np.ndarray:
         fleet, now = self._fleet, self._fleet.now
-        self._keep_up(shares=True)
-        if now.tallies[STEPS] % _STEPS_BETWEEN_TOLLS == 0:
-            self.routes.expect(slip_chances(now.slips))
-        self.routes.mend(fleet.remaining, fleet.ground.haste)
+        self.steps_saved = 0.0
+        if not self._keep_up(shares=True):  # a failure is enough work for one step
+            if now.tallies[STEPS] % _STEPS_BETWEEN_TOLLS == 0:
+                self.routes.expect(slip_chances(now.slips))
+            self.steps_saved = self.routes.mend(fleet.remaining, fleet.ground.haste)
         wishes = self.routes.approaches()
         if (is_idle := (wishes == 0) & now.working).any():  # it may yet be nearest, after slips
             distances, nearest = np.zeros((2, len(wishes)), np.int64)
-            approach_all(self._search, now.positions.astype(np.int64), now.uncovered, distances, nearest)
+            approach_all(
+                self._search, now.positions.astype(np.int64), now.uncovered, distances, nearest
+            )
             wishes[is_idle] = nearest[is_idle]
         return wishes
 

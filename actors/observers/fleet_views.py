@@ -16,7 +16,7 @@ from actors.conventions.routes.distances import Ruler
 from actors.conventions.routes.graph import NONE
 from actors.conventions.routes.live import Drift, saved_by
 from actors.conventions.routes.pieces import Pieces
-from actors.conventions.traffic import Traffic, legal_moves, open_moves, traffic_of
+from actors.conventions.traffic import legal_moves, open_moves, traffic_of
 from actors.envs.fleet import MOVES, REMAINING, WAIT, Fleet, Standing, hold, may_enter, slip_chances
 from actors.envs.search import first_move
 from actors.observers.base import TeamObserver
@@ -67,7 +67,7 @@ class _World:
         self.team, progress = _observe(now, outlook, wishes, self.traffic.order, observation)
         if isinstance(guide, MendedRoutes):
             live, order = guide.routes, self.traffic.order
-            progress += live.steps_saved
+            progress += guide.steps_saved
             _add_routes(live.pieces, live.ruler, live.drift, now, outlook, order, observation)
         _add_gains(now, outlook, self.traffic.order, observation)
         self._claims = self.traffic.holders.copy()
@@ -182,7 +182,9 @@ def _add_routes(
                 out[_ROUTE + spot] = ON - squash(pieces.last[robot] - 1 - pieces.slot_of[cell], 4)
         for move in range(4):
             outlook.gains[robot, move] = saved_by(pieces, ruler, drift, robot, move)
-        out[_STANDING + 2] = squash(length - pieces.clock[pieces.last[robot] - 1] * drift.steps_per_cost, 4)
+        out[_STANDING + 2] = squash(
+            length - pieces.clock[pieces.last[robot] - 1] * drift.steps_per_cost, 4
+        )
         out[_STANDING + 3] = squash(length, 3)
         out[_STANDING + 4] = squash(longest - length, 3)
         out[_STANDING + 5] = squash(max(0, length - mean), 3)
@@ -190,7 +192,9 @@ def _add_routes(
 
 
 @numba.njit(cache=True)
-def _add_gains(now: Standing, outlook: _Outlook, order: np.ndarray, observation: np.ndarray) -> None:
+def _add_gains(
+    now: Standing, outlook: _Outlook, order: np.ndarray, observation: np.ndarray
+) -> None:
     chances = slip_chances(now.slips)
     outlook.worth[:] = 0
     for turn, robot in enumerate(order[: now.working.sum()]):
@@ -224,7 +228,12 @@ def _look(
             robot = order[turn - 1]
             move = frames[robot, actions[turn - 1]]
             if move != WAIT and may_enter(claims, neighbours[around[robot, 0], move], robot):
-                hold(Nearness(near_firsts, near_cells), claims, neighbours[around[robot, 0], move], robot)
+                hold(
+                    Nearness(near_firsts, near_cells),
+                    claims,
+                    neighbours[around[robot, 0], move],
+                    robot,
+                )
         robot = order[turn]
         for spot, cell in enumerate(around[robot]):
             views[turn - begin, spot] = ON * (cell != NONE and not may_enter(claims, cell, robot))

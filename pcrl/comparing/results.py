@@ -11,7 +11,7 @@ import numpy as np
 from matplotlib.backends.backend_pdf import PdfPages
 
 from actors.tasks.base import Scores
-from common.policy_files import write_atomically
+from common.files import write_atomically
 from pcrl.comparing.trial import Point
 from pcrl.curves import STYLE, Series, chart, interval
 

@@ -123,7 +123,7 @@ def train_then(record: Callable[[Trained], None], arguments: list[str]) -> int:
 
 
 def _store_curve(trained: Trained) -> None:
-    from common.policy_files import write_atomically
+    from common.files import write_atomically
 
     stored = StoredCurve(terms=trained.terms, curve=[one.point for one in trained.snapshots()])
     write_atomically(trained.run / CURVE_FILE, json.dumps(stored.model_dump()).encode())

@@ -40,12 +40,13 @@ def export(arguments: list[str], program: str) -> int:
         raise InputError("export needs the onnx extra: pip install onnx onnxruntime onnxscript")
 
     from actors.tasks import build_task
-    from common.policy_files import load_trained, write_atomically
+    from common.files import write_atomically
+    from common.policy_files import load_trained
 
     checkpoint = load_trained(run, options.checkpoint)
     config = overlay(checkpoint.config, changes)
     if config.env.name == "floors":
-        raise InputError("a policy of floors needs pcrl's route search at every step: use pcrl.load")
+        raise InputError("a policy of floors needs our route search at each step: use pcrl.load")
     task = build_task(config, {*options.allow, *own_modules(config, None, changes)})
     agents = task.observer(1).spec.agents
     if config.is_central and agents > MAX_CENTRAL_AGENTS:

@@ -8,7 +8,7 @@ from PIL import Image, ImageDraw
 
 from actors.animation.gif import GREY, INK, PAPER, agent_colours
 from pcrl.planning.missions import Mission
-from pcrl.verifying.verdict import Areas
+from pcrl.verifying.areas import Areas
 
 _UNKNOWN, _KEPT_OUT = (205, 208, 214), (190, 165, 220)
 _MISSED, _UNREACHABLE = (255, 226, 150), (245, 160, 155)

@@ -5,7 +5,8 @@ import os
 import tempfile
 from pathlib import Path
 
-from common.errors import InputError, check_out_folder
+from common.errors import InputError
+from common.files import check_out_folder
 
 PLAN_FILE = "plan.json"
 PICTURE_FILE, ANIMATION_FILE, SUMMARY_FILE = "plan.png", "plan.gif", "summary.txt"

@@ -10,7 +10,8 @@ from typing import Any, Literal
 import yaml
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
-from common.errors import InputError, near_match, read_text
+from common.errors import InputError, near_match, plain_reason
+from common.files import read_text
 from common.maps import MAX_MAP_BYTES, PICTURES, ROS_MAPS, TASKS
 
 _MAX_YAML_BYTES = 1 << 20
@@ -144,7 +145,7 @@ def _map_server_keys(text: str, name: str) -> MapServerKeys:
         return MapServerKeys.model_validate({key.lower(): value for key, value in loaded.items()})
     except ValidationError as error:
         first = error.errors()[0]
-        reason = first["msg"].removeprefix("Value error, ").removeprefix("Input ")
+        reason = plain_reason(first["msg"])
         if first["type"] == "missing":
             reason = "is missing" if len(first["loc"]) == 1 else "should be x, y and yaw"
         raise InputError(f"{name}: {first['loc'][0]} {reason}") from None

@@ -24,7 +24,7 @@ def report(arguments: list[str], program: str) -> int:
     given = command.given(arguments)
     paths, options = given.pop("runs"), validate(ReportOptions, given)
 
-    from common.policy_files import write_atomically
+    from common.files import write_atomically
     from pcrl.reporting.page import render_page
     from pcrl.reporting.runs import find_runs, read_run
 

@@ -9,7 +9,7 @@ import torch
 
 from actors.exploration import Exploration
 from common.config import ExploreConfig
-from common.policy_files import write_atomically
+from common.files import write_atomically
 from common.process import run_command
 from learner.devices import choose_device, device_name
 from learner.losses import micro_step_gaps

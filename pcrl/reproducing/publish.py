@@ -9,7 +9,7 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from common.policy_files import write_atomically
+from common.files import write_atomically
 from pcrl.comparing.results import write_csv
 from pcrl.curves import STYLE, with_interval
 from pcrl.reproducing.arms import ReproduceOptions, arms_of

@@ -7,7 +7,8 @@ import zlib
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from common.errors import InputError, read_text
+from common.errors import InputError
+from common.files import read_text
 from pcrl.verifying.schema import Plan, Source, parse_plan
 from pcrl.verifying.sources import MOST_IMAGE_BYTES, parse_ros, unpack
 from pcrl.verifying.verdict import Verdict, judge_plan

@@ -33,7 +33,8 @@ class Ruler(NamedTuple):
         return self._replace(visits=np.zeros_like(self.visits), stacks=np.empty_like(self.stacks))
 
 
-def ruler_of(job: Job) -> Ruler:
+def ruler_of(job: Job, pairs_per_cell: int = 256) -> Ruler:
+    """`pairs_per_cell` sizes the memory of far pairs."""
     cells = len(job.wanted)
     ruler = Ruler(
         *job.graph,
@@ -41,7 +42,7 @@ def ruler_of(job: Job) -> Ruler:
         np.zeros((cells, _SIDE * _SIDE), np.uint8),
         np.full((cells, CANDIDATES), NONE, np.int32),
         _landmark_distances(job.graph, job.starts),
-        np.zeros(1 << min(22, (256 * cells).bit_length()), np.int64),
+        np.zeros(1 << min(22, (pairs_per_cell * cells).bit_length()), np.int64),
         np.zeros((cells + 1, 2), np.int32),
         np.empty((2, 4 * cells), np.int32),
         np.array([1, 0, 0]),
@@ -51,19 +52,18 @@ def ruler_of(job: Job) -> Ruler:
     return ruler
 
 
-def remeasured(ruler: Ruler, graph: Graph, changed: np.ndarray) -> Ruler:
-    """For a ruler of all cells, once `graph` has lost the ways at the cells `changed`.
+def remeasure(ruler: Ruler, closed: np.ndarray, regions: np.ndarray) -> None:
+    """For a ruler of all cells, whose graph has lost the ways into the cells `closed`.
 
     The landmarks' bounds still hold, since no distance has shrunk.
     """
-    apart = abs(graph.places[:, None, 0] - graph.places[changed, 0]).min(1)
-    in_line = np.flatnonzero(apart <= _REACH)
-    apart = abs(graph.places[in_line, None] - graph.places[changed]).sum(-1).min(1)
-    near = in_line[apart <= _REACH]
-    ruler = ruler._replace(regions=graph.regions(), remembered=np.zeros_like(ruler.remembered))
+    (left, top), (right, bottom) = ruler.places[closed].min(0), ruler.places[closed].max(0)
+    x, y = ruler.places.T
+    is_near = (left - _REACH <= x) & (x <= right + _REACH)
+    near = np.flatnonzero(is_near & (top - _REACH <= y) & (y <= bottom + _REACH))
+    ruler.regions[:], ruler.remembered[:] = regions, 0
     ruler.table[near], ruler.candidates[near] = 0, NONE
-    _survey(ruler, near, np.ones(len(graph.places), bool))
-    return ruler
+    _survey(ruler, near, np.ones(len(regions), bool))
 
 
 def _landmark_distances(graph: Graph, starts: np.ndarray) -> np.ndarray:

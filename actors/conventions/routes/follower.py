@@ -32,9 +32,8 @@ class RouteFollower:
         cells = np.searchsorted(self._flat, raw["positions"])
         for world in np.flatnonzero(first):
             wanted = raw["uncovered"][world, self._flat].astype(bool)
-            routes = self._routes(
-                job_of(self._graph, wanted, cells[world], 0 * cells[world] + NONE)
-            )
+            homes = np.full_like(cells[world], NONE)
+            routes = self._routes(job_of(self._graph, wanted, cells[world], homes))
             self._goals[world, : len(routes.cells)] = routes.cells
             self._end[world] = routes.counts.cumsum()
             self._next[world] = self._end[world] - routes.counts

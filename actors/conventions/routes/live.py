@@ -13,16 +13,16 @@ from actors.conventions.routes.distances import (
     blocks_apart,
     cost,
     distance,
-    remeasured,
     ruler_of,
 )
 from actors.conventions.routes.graph import FAR, MAX_CELLS, NONE, Graph, Job, inlined, kernel
-from actors.conventions.routes.mending import P, mend, prices_for
+from actors.conventions.routes.mending import mend, prices_for
 from actors.conventions.routes.pieces import Pieces, cut, replace, set_clocks
 from actors.conventions.routes.rollout import Routes
 
 _STEP = 12  # a step's cost, so that tolls can be fractions of it
 _MOST_DRIFT = 0.35  # at a half, no robot would make headway against it
+_PAIRS_PER_CELL = 4  # a failure makes the ruler forget them all
 _MEETING = 4  # robots this many cells apart may be in each other's way
 # The edits tried in a step are the least of these three.
 _EDITS_PER_ROBOT, _EDITS_PER_CELL, _EDITS_PER_TEAM = 1500, 100, 20_000
@@ -40,11 +40,10 @@ class LiveRoutes:
         """The caller changes `positions` in place and calls `follow`, or `graph` and `drop`."""
         everywhere, open_ends = np.ones(len(graph.places), bool), np.full_like(positions, NONE)
         self._backwards = Job(graph, everywhere, open_ends, positions)
-        self.ruler = ruler_of(Job(graph, everywhere, positions, open_ends))
+        self.ruler = ruler_of(Job(graph, everywhere, positions, open_ends), _PAIRS_PER_CELL)
         self.ruler.tolls[0] = _STEP
         self.drift = Drift(1 / _STEP, np.zeros(4))
-        self.steps_saved = 0.0  # by the last mending
-        self._working, self._stream = np.ones(len(positions), bool), np.zeros(1, np.uint64)
+        self.working, self._stream = np.ones(len(positions), bool), np.zeros(1, np.uint64)
         self._lay_out([route[::-1] for route in routes.split()])
 
     def _lay_out(self, backwards: list[np.ndarray]) -> None:
@@ -55,15 +54,14 @@ class LiveRoutes:
 
     def follow(self) -> None:
         """Start each route where its robot is now, without the cells that robots stand on."""
-        _follow(self.pieces, self.ruler, self._backwards.homes, self._working, self._buffers)
+        _follow(self.pieces, self.ruler, self._backwards.homes, self.working, self._buffers)
 
-    def drop(self, working: np.ndarray, closed: np.ndarray, left: np.ndarray, shares: bool) -> None:
-        """Robots have failed, and have closed some cells. `left` marks those still to cover.
+    def drop(self, working: np.ndarray, left: np.ndarray, shares: bool) -> None:
+        """Robots have failed, and the ruler knows it. `left` marks the cells still to cover.
 
-        If it `shares`, what a robot can no longer do joins the end of a route that passes near.
+        If it `shares`, what a robot can no longer do joins the end of a route that ends near.
         """
-        self._working = working.copy()
-        self.ruler = ruler = remeasured(self.ruler, self._backwards.graph, closed)
+        self.working, ruler = working.copy(), self.ruler
         positions, orphans = self._backwards.homes, []
         routes = self.pieces.routes().split()
         for robot, route in enumerate(routes):
@@ -75,7 +73,12 @@ class LiveRoutes:
                 orphans += [route[regions == region] for region in np.unique(regions[~is_own])]
         for orphan in orphans:
             sizes = np.array([len(route) for route in routes])
-            ends = np.array([route[0] if len(route) else at for route, at in zip(routes, positions, strict=True)])
+            ends = np.array(
+                [
+                    route[0] if len(route) else at
+                    for route, at in zip(routes, positions, strict=True)
+                ]
+            )
             legs = abs(ruler.places[ends, None] - ruler.places[orphan[[-1, 0]]]).sum(-1)
             handicaps = sizes // 4 + FAR * (ruler.regions[ends] != ruler.regions[orphan[0]])
             heir, is_reversed = divmod(int((legs + handicaps[:, None]).argmin()), 2)
@@ -97,17 +100,20 @@ class LiveRoutes:
             self.ruler.tolls[1:] = tolls
             set_clocks(self.pieces, self.ruler)
 
-    def mend(self, cells_left: int, haste: int) -> None:
-        pieces, working = self.pieces, self._working
+    def mend(self, cells_left: int, haste: int) -> float:
+        """Returns the steps that it saved, over all routes."""
+        pieces, working = self.pieces, self.working
         lengths, team = pieces.clock[pieces.last], np.count_nonzero(working)
-        edits = min(_EDITS_PER_ROBOT // haste, min(_EDITS_PER_CELL * cells_left, _EDITS_PER_TEAM) // team)
+        edits = min(
+            _EDITS_PER_ROBOT // haste, min(_EDITS_PER_CELL * cells_left, _EDITS_PER_TEAM) // team
+        )
         prices = prices_for(lengths, working, _STEP)
-        mend(pieces, self.ruler, prices, working, edits, self._stream, self._buffers, P)
-        self.steps_saved = (lengths - pieces.clock[pieces.last]).sum() * self.drift.steps_per_cost
+        mend(pieces, self.ruler, prices, working, edits, self._stream, self._buffers)
+        return (lengths - pieces.clock[pieces.last]).sum() * self.drift.steps_per_cost
 
     def approaches(self) -> np.ndarray:
         """[robot] the set of moves that begin a shortest way to the next cell of its route."""
-        moves = np.zeros(len(self._working), np.int64)
+        moves = np.zeros(len(self.working), np.int64)
         _approach(self.pieces, self.ruler, moves)
         return moves
 

@@ -7,17 +7,25 @@ from actors.conventions.routes.distances import Ruler
 from actors.conventions.routes.graph import NONE, inlined, kernel
 from actors.conventions.routes.pieces import Pieces
 
-P = np.array([0, 0.05, 0.5, 60, 3, 16])
-
+_TEMPERATURE = 0.05  # in steps
+_NEAR_EDITS, _NEAR_SLOTS = 60, 3  # of each route's edits, the last stay this near its robot
+_FAR_SHARE = 16  # of 256 edits
 _LEAST_PRICE = 0.2  # of a step on a route far below the mean; at the mean it is 1
 
 
 def prices_for(lengths: np.ndarray, working: np.ndarray, step: float) -> Prices:
     """`step` is what a step costs. Long routes may differ more, since slips will scatter them."""
     mean = lengths.sum() / np.count_nonzero(working)
-    tolerance = step * (0.5 + P[2] * (mean / step) ** 0.5)  # above the mean: it doubles the price
+    tolerance = step * (1 + (mean / step) ** 0.5) / 2  # above the mean: it doubles the price
     over_knee = lengths + (tolerance * (1 - _LEAST_PRICE) - mean)
-    return Prices(P[1] * step, _LEAST_PRICE, 0.5 / tolerance, 0.0, over_knee, np.ones(len(lengths), np.int64))
+    return Prices(
+        _TEMPERATURE * step,
+        _LEAST_PRICE,
+        0.5 / tolerance,
+        0.0,
+        over_knee,
+        np.ones(len(lengths), np.int64),
+    )
 
 
 @inlined
@@ -35,7 +43,6 @@ def mend(
     edits: int,
     stream: np.ndarray,
     buffers: np.ndarray,
-    P: np.ndarray,
 ) -> None:
     """Try this many edits on each route: anywhere, and last where its robot is."""
     first, last, cells = pieces.first, pieces.last, pieces.cells
@@ -43,13 +50,16 @@ def mend(
     for robot in range(len(working)):
         for left in range(edits * working[robot], 0, -1):
             bits, slots = np.int64(_draw(stream) >> np.uint64(1)), last[robot] - first[robot] + 1
-            reach = slots if left > P[3] else min(slots, int(P[4]))
+            reach = slots if left > _NEAR_EDITS else min(slots, _NEAR_SLOTS)
             slot, cell = last[robot] - (bits & 0xFFFFF) % reach, NONE
-            if (bits >> 20 & 0xFF) < P[5]:
-                # Late in the work the cells lie far apart, and near partners alone would do nothing.
+            if (bits >> 20 & 0xFF) < _FAR_SHARE:
+                # Late in the work the cells lie far apart, and few have a near partner.
                 giver = (robot, robot, longest, (bits >> 32 & 0xFFF) % len(working))[bits >> 28 & 3]
                 size = last[giver] - first[giver] - 1
-                if not size or ruler.regions[cells[last[giver]]] != ruler.regions[cells[last[robot]]]:
+                if (
+                    not size
+                    or ruler.regions[cells[last[giver]]] != ruler.regions[cells[last[robot]]]
+                ):
                     continue
                 cell = cells[last[giver] - 1 - (bits >> 44) % size]
                 if giver != robot:

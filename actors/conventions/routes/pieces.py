@@ -68,12 +68,13 @@ def cut(
     slot_of, piece_of = np.full((2, len(job.wanted)), NONE, np.int32)
     last, limit, robot = np.array([first + sizes, first + room - 3, robot], np.int32)
     pieces = Pieces(cells, clock, slot_of, piece_of, first, last, limit, robot)
-    _lay_out(pieces, ruler, whole, offsets[robot] + 1 + begins)
+    _lay_out(pieces, whole, offsets[robot] + 1 + begins)
+    set_clocks(pieces, ruler)
     return pieces
 
 
 @kernel
-def _lay_out(pieces: Pieces, ruler: Ruler, whole: np.ndarray, sources: np.ndarray) -> None:
+def _lay_out(pieces: Pieces, whole: np.ndarray, sources: np.ndarray) -> None:
     for piece in range(len(sources)):
         first, last = pieces.first[piece], pieces.last[piece]
         for slot in range(first - 1, last + 2):
@@ -81,7 +82,6 @@ def _lay_out(pieces: Pieces, ruler: Ruler, whole: np.ndarray, sources: np.ndarra
         for slot in range(first + 1, last):
             pieces.slot_of[pieces.cells[slot]] = slot
             pieces.piece_of[pieces.cells[slot]] = piece
-    set_clocks(pieces, ruler)
 
 
 @kernel
