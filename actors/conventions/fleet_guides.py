@@ -104,13 +104,15 @@ class Guided:
     def __init__(self, guide: Callable[[Fleet], Guide], robots: int) -> None:
         self._new_guide, self._robots = guide, robots
         self._guides: dict[int, Guide] = {}
+        self._hindered: dict[int, np.ndarray] = {}
 
     def act(self, raw: Arrays, first: np.ndarray) -> np.ndarray:
         actions = np.zeros((len(first), self._robots), np.int64)
         for world, fleet in enumerate(raw["fleet"]):
             if first[world]:
                 self._guides[world] = self._new_guide(fleet)
+                self._hindered[world] = np.zeros_like(fleet.now.orders)
             if fleet.remaining:
-                orders = first_legal(fleet.now, self._guides[world].wishes())
+                orders = first_legal(fleet.now, self._guides[world].wishes(), self._hindered[world])
                 actions[world, : len(orders)] = orders
         return actions

@@ -2,7 +2,8 @@
 
 Robots pick in priority order, and each holds the cells near its pick against the later ones. If no
 cell has been covered for a while, the robot that is nearest to one gets a way to it that the others
-must leave free. That way shortens with every step, whatever the others pick.
+must leave free. That way shortens with every step, whatever the others pick. A robot that others
+keep blocking is led around them, to the nearest uncovered cell.
 """
 
 from typing import NamedTuple
@@ -12,10 +13,12 @@ import numpy as np
 
 from actors.conventions.routes.graph import NONE, inlined
 from actors.envs.chance import uniform
-from actors.envs.fleet import STEPS, STEPS_IN_VAIN, WAIT, Standing, hold, may_enter
+from actors.envs.fleet import STEPS, WAIT, Standing, hold, may_enter
 from actors.envs.search import ALL_MOVES, first_move
 
-PATIENCE = 6  # steps without a new cell
+_PATIENCE = 6  # steps in which the team covers nothing
+_MOST_HINDRANCES = 3
+_DETOUR = 1000  # cells searched
 FREE = -1  # in place of a move that a robot must make
 
 
@@ -28,27 +31,42 @@ class Traffic(NamedTuple):
 
 
 @numba.njit(cache=True)
-def traffic_of(now: Standing) -> Traffic:
+def traffic_of(now: Standing, wishes: np.ndarray, hindered: np.ndarray) -> Traffic:
+    """`wishes` [robot] are the guide's moves. `hindered` [robot] counts, from step to step, how
+    often other robots have stood in the way of them all."""
     order = np.argsort(now.positions + len(now.holders) * ~now.working)
     holders, duties = now.holders.copy(), np.where(now.working, FREE, WAIT)
-    if now.tallies[STEPS_IN_VAIN] >= PATIENCE and not _clear_a_way(now, holders, duties):
+    team = order[: now.working.sum()]
+    if now.in_vain.min() >= _PATIENCE and not _clear_a_way(
+        now, team, len(holders), holders, duties
+    ):
         # Wide robots can block each other all round. Random moves untangle them sooner or later.
         stream = np.array([now.tallies[STEPS]], np.uint64)
-        for robot in np.flatnonzero(now.working):
+        for robot in team:
             duties[robot] = int(4 * uniform(stream, 0))
+    for turn, robot in enumerate(team):
+        is_open = open_moves(now.neighbours, now.holders, now.positions[robot], robot)
+        is_blocked = wishes[robot] != 0 and not wishes[robot] & is_open
+        hindered[robot] = hindered[robot] * (now.in_vain[robot] > 0) + is_blocked
+        if hindered[robot] >= _MOST_HINDRANCES and duties[robot] == FREE:
+            unheld = holders.copy()  # holding this way too would hinder the others in turn
+            hindered[robot] *= _clear_a_way(now, team[turn : turn + 1], _DETOUR, unheld, duties)
     return Traffic(order, holders, duties)
 
 
 @numba.njit(cache=True)
-def _clear_a_way(now: Standing, holders: np.ndarray, duties: np.ndarray) -> bool:
-    """Search from all robots at once, each around the others, for the nearest uncovered cell."""
+def _clear_a_way(
+    now: Standing, robots: np.ndarray, most_cells: int, holders: np.ndarray, duties: np.ndarray
+) -> bool:
+    """Search from these robots, each around all others, for the nearest uncovered cell.
+
+    The robot that finds it holds its whole way there, and must set out on it.
+    """
     came_from, owner = np.full(len(holders), NONE, np.int32), np.full(len(holders), NONE, np.int16)
-    queue, reached = np.empty(len(holders), np.int32), 0
-    for robot in np.flatnonzero(now.working):
-        queue[reached], owner[now.positions[robot]] = now.positions[robot], robot
-        reached += 1
-    done = 0
-    while done < reached and not now.uncovered[queue[done]]:
+    queue, done, reached = np.empty(len(holders), np.int32), 0, len(robots)
+    for index, robot in enumerate(robots):
+        queue[index], owner[now.positions[robot]] = now.positions[robot], robot
+    while not now.uncovered[queue[done]]:
         cell = queue[done]
         done += 1
         for move in range(4):
@@ -56,8 +74,8 @@ def _clear_a_way(now: Standing, holders: np.ndarray, duties: np.ndarray) -> bool
             if may_enter(holders, ahead, owner[cell]) and owner[ahead] == NONE:
                 came_from[ahead], owner[ahead], queue[reached] = cell, owner[cell], ahead
                 reached += 1
-    if done == reached:
-        return False
+        if done == min(reached, most_cells):
+            return False
     cell, robot = queue[done], owner[queue[done]]
     while came_from[cell] != NONE:
         hold(now.nearness, holders, cell, robot)
@@ -83,9 +101,9 @@ def legal_moves(is_open: int, duty: int, useful: int) -> int:
 
 
 @numba.njit(cache=True)
-def first_legal(now: Standing, wishes: np.ndarray) -> np.ndarray:
+def first_legal(now: Standing, wishes: np.ndarray, hindered: np.ndarray) -> np.ndarray:
     """Orders [robot] for a baseline: the first move of each robot's set that is open, or a wait."""
-    order, holders, duties = traffic_of(now)
+    order, holders, duties = traffic_of(now, wishes, hindered)
     orders = np.empty(len(order), np.int64)
     for robot in order:
         cell = now.positions[robot]

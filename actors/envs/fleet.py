@@ -20,7 +20,7 @@ SEVERAL = -2  # hold a cell
 _TRUSTED_AFTER = 10  # moves, at which half of an observed rate of slips counts
 
 # What `tallies` count.
-REMAINING, STEPS, STEPS_IN_VAIN = range(3)
+REMAINING, STEPS = range(2)
 
 
 class Standing(NamedTuple):
@@ -34,7 +34,8 @@ class Standing(NamedTuple):
     working: np.ndarray  # [robot] bool
     orders: np.ndarray  # [robot] the move that it was last told to make
     slips: np.ndarray  # [(seen, could have been seen), move], in the whole team
-    tallies: np.ndarray  # cells left; steps so far; steps since the last new cell
+    in_vain: np.ndarray  # [robot] steps since it last covered a cell
+    tallies: np.ndarray  # cells left, and steps so far
 
 
 class Fleet:
@@ -53,7 +54,8 @@ class Fleet:
             np.ones(robots, bool),
             np.full(robots, WAIT, np.int64),
             np.zeros((2, 4)),
-            np.zeros(3, np.int64),
+            np.zeros(robots, np.int64),
+            np.zeros(2, np.int64),
         )
         self.now.uncovered[starts] = 0
         self._give_up_what_is_out_of_reach()
@@ -122,10 +124,10 @@ def arrive(now: Standing, orders: np.ndarray, cells: np.ndarray) -> int:
                 now.slips[0, move] += cell == aside
                 now.slips[1, move] += 1
         now.positions[robot], now.orders[robot] = cell, orders[robot]
+        now.in_vain[robot] = 0 if now.uncovered[cell] else now.in_vain[robot] + 1
         covered += now.uncovered[cell]
         now.uncovered[cell] = 0
     now.tallies[REMAINING] -= covered
     now.tallies[STEPS] += 1
-    now.tallies[STEPS_IN_VAIN] = 0 if covered else now.tallies[STEPS_IN_VAIN] + 1
     hold_positions(now)
     return covered

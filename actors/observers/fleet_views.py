@@ -52,6 +52,7 @@ class _World:
     def __init__(self, fleet: Fleet, has_routes: bool) -> None:
         self.now, robots = fleet.now, len(fleet.now.working)
         self.guide = (MendedRoutes if has_routes else Greedy)(fleet)
+        self._hindered = np.zeros(robots, np.int64)
         self.outlook = _Outlook(
             np.zeros((robots, 4)),
             np.zeros((robots, len(MOVES))),
@@ -63,7 +64,8 @@ class _World:
     def observe(self, observation: np.ndarray) -> float:
         """Fill in `observation` [turn, feature]. Returns a robot's progress in the last step."""
         now, guide, outlook = self.now, self.guide, self.outlook
-        wishes, self.traffic = guide.wishes(), traffic_of(now)
+        wishes = guide.wishes()
+        self.traffic = traffic_of(now, wishes, self._hindered)
         self.team, progress = _observe(now, outlook, wishes, self.traffic.order, observation)
         if isinstance(guide, MendedRoutes):
             live, order = guide.routes, self.traffic.order
