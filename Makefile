@@ -35,6 +35,7 @@ bench: .venv/installed .venv-peers/installed
 bench-all: .venv/installed-bench .venv-peers/installed
 	$(BIN)/python benchmarks/learning.py $(if $(MAPS),--maps "$(MAPS)")
 	$(if $(MAPS),$(BIN)/python benchmarks/routes.py "$(MAPS)")
+	$(if $(MAPS),$(BIN)/python benchmarks/floors.py "$(MAPS)")
 	$(BIN)/python benchmarks/pipeline.py
 	$(BIN)/python benchmarks/replay_speed.py $(if $(REVERB_PYTHON),--reverb-python "$(REVERB_PYTHON)")
 	$(BIN)/python benchmarks/spread.py

@@ -105,7 +105,7 @@ def load_checkpoint(path: Path) -> Checkpoint:
 def load_trained(run: Path, which: str = "latest") -> Checkpoint:
     """From a run folder, or else the weights that the package ships under this name."""
     path = checkpoint_path(run, which)
-    if str(run).lower() in SHIPPED and not checkpoint_path(run, "latest").exists():
+    if str(run).lower() in SHIPPED and not (path.exists() or (run / "config.toml").exists()):
         path = SHIPPED[str(run).lower()]
     checkpoint = load_checkpoint(path)
     if checkpoint.state.get("counters", {}).get("updates") == 0:

@@ -18,3 +18,7 @@ def stream(purpose: Purpose, seed: int, key: int = 0) -> np.random.Generator:
 def episode_seeds(purpose: Purpose, rng: np.random.Generator, count: int) -> np.ndarray:
     """Seeds whose top two bits are the purpose, which keeps the three sets disjoint."""
     return rng.integers(1 << 62, size=count, dtype=np.uint64) | np.uint64(purpose << 62)
+
+
+def purpose_of(episode_seed: int) -> int:
+    return episode_seed >> 62

@@ -15,6 +15,7 @@ from actors.conventions.traffic import first_legal
 from actors.envs.coverage_baselines import greedy_moves
 from actors.envs.fleet import STEPS, Fleet, slip_chances
 from actors.envs.search import approach_all, new_search
+from common import health
 from common.specs import Arrays
 
 _STEPS_BETWEEN_TOLLS = 4
@@ -48,52 +49,60 @@ def _first_routes(fleet: Fleet) -> Routes:
     ruler = ruler_of(job)
     search = Search(job, [ruler], np.random.default_rng(0))
     routes = search.improved(rollout(job, ruler), Schedule(ROUNDS // ground.haste))
+    health.beat()
     if ground.starts is not None:
         ground.routes = routes
     return routes
 
 
-class RoutesThenGreedy(Greedy):
+def _keep_up(routes: LiveRoutes, fleet: Fleet, shares: bool) -> bool:
+    """Returns whether a robot has failed since the last step."""
+    now = fleet.now
+    failed = np.flatnonzero(routes.working != now.working)
+    for cell in now.positions[failed]:
+        remeasure(routes.ruler, now.nearness.around(cell[None]), fleet.regions)
+    if len(failed):
+        routes.drop(now.working, now.uncovered, shares)
+    routes.follow()
+    return bool(len(failed))
+
+
+class RoutesThenGreedy:
     """Each robot keeps to its first route. When that is done, it helps as `Greedy` would."""
 
     def __init__(self, fleet: Fleet) -> None:
-        super().__init__(fleet)
-        self.routes = LiveRoutes(fleet.graph, _first_routes(fleet), fleet.now.positions)
+        self._fleet, self._greedy = fleet, Greedy(fleet)
+        self._routes = LiveRoutes(fleet.graph, _first_routes(fleet), fleet.now.positions)
 
     def wishes(self) -> np.ndarray:
-        self._keep_up(shares=False)
-        wishes = self.routes.approaches()
+        _keep_up(self._routes, self._fleet, shares=False)
+        wishes = self._routes.approaches()
         is_idle = (wishes == 0) & self._fleet.now.working
-        return np.where(is_idle, super().wishes(), wishes) if is_idle.any() else wishes
-
-    def _keep_up(self, shares: bool) -> bool:
-        """Returns whether a robot has failed since the last step."""
-        fleet, now, routes = self._fleet, self._fleet.now, self.routes
-        failed = np.flatnonzero(routes.working != now.working)
-        for cell in now.positions[failed]:
-            remeasure(routes.ruler, now.nearness.around(cell[None]), fleet.regions)
-        if len(failed):
-            routes.drop(now.working, now.uncovered, shares)
-        routes.follow()
-        return bool(len(failed))
+        return np.where(is_idle, self._greedy.wishes(), wishes) if is_idle.any() else wishes
 
 
-class MendedRoutes(RoutesThenGreedy):
-    """At every step the routes are mended, evened out, and turned to suit the slips."""
+class MendedRoutes:
+    """At every step the routes are mended, evened out, and turned to suit the slips.
+
+    A robot without one heads for the nearest cell, since slips may yet leave that to it.
+    """
+
+    def __init__(self, fleet: Fleet) -> None:
+        self._fleet, self._search = fleet, new_search(fleet.now.neighbours)
+        self.routes = LiveRoutes(fleet.graph, _first_routes(fleet), fleet.now.positions)
+        self.steps_saved = 0.0  # by the mending in this step
 
     def wishes(self) -> np.ndarray:
-        fleet, now = self._fleet, self._fleet.now
+        fleet, now, routes = self._fleet, self._fleet.now, self.routes
         self.steps_saved = 0.0
-        if not self._keep_up(shares=True):  # a failure is enough work for one step
+        if not _keep_up(routes, fleet, shares=True):  # a failure is enough work for one step
             if now.tallies[STEPS] % _STEPS_BETWEEN_TOLLS == 0:
-                self.routes.expect(slip_chances(now.slips))
-            self.steps_saved = self.routes.mend(fleet.remaining, fleet.ground.haste)
-        wishes = self.routes.approaches()
-        if (is_idle := (wishes == 0) & now.working).any():  # it may yet be nearest, after slips
-            distances, nearest = np.zeros((2, len(wishes)), np.int64)
-            approach_all(
-                self._search, now.positions.astype(np.int64), now.uncovered, distances, nearest
-            )
+                routes.expect(slip_chances(now.slips))
+            self.steps_saved = routes.mend(fleet.remaining, fleet.ground.haste)
+        wishes = routes.approaches()
+        if (is_idle := (wishes == 0) & now.working).any():
+            cells, (distances, nearest) = now.positions.astype(int), np.zeros((2, len(wishes)), int)
+            approach_all(self._search, cells, now.uncovered, distances, nearest)
             wishes[is_idle] = nearest[is_idle]
         return wishes
 

@@ -14,10 +14,10 @@ import numpy as np
 from actors.conventions.routes.graph import NONE, inlined
 from actors.envs.chance import uniform
 from actors.envs.fleet import STEPS, WAIT, Standing, hold, may_enter
-from actors.envs.search import ALL_MOVES, first_move
+from actors.envs.search import first_move
 
 _PATIENCE = 6  # steps in which the team covers nothing
-_MOST_HINDRANCES = 3
+_MOST_HINDRANCES = 3  # of a robot, since it last covered a cell
 _DETOUR = 1000  # cells searched
 FREE = -1  # in place of a move that a robot must make
 
@@ -37,9 +37,8 @@ def traffic_of(now: Standing, wishes: np.ndarray, hindered: np.ndarray) -> Traff
     order = np.argsort(now.positions + len(now.holders) * ~now.working)
     holders, duties = now.holders.copy(), np.where(now.working, FREE, WAIT)
     team = order[: now.working.sum()]
-    if now.in_vain.min() >= _PATIENCE and not _clear_a_way(
-        now, team, len(holders), holders, duties
-    ):
+    is_stalled = now.in_vain.min() >= _PATIENCE
+    if is_stalled and not _clear_a_way(now, team, len(holders), holders, duties):
         # Wide robots can block each other all round. Random moves untangle them sooner or later.
         stream = np.array([now.tallies[STEPS]], np.uint64)
         for robot in team:
@@ -97,7 +96,7 @@ def legal_moves(is_open: int, duty: int, useful: int) -> int:
     """The useful moves that are open. If there are none, a robot may wait or step aside."""
     if duty != FREE:
         return is_open & 1 << duty or 1 << WAIT
-    return is_open & useful or is_open & ALL_MOVES | 1 << WAIT
+    return is_open & useful or is_open | 1 << WAIT
 
 
 @numba.njit(cache=True)

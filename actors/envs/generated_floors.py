@@ -4,13 +4,12 @@ from functools import lru_cache
 
 import numpy as np
 
-from actors.envs.ground import Ground, grid_ground
-from common.seeds import Purpose
+from actors.envs.ground import TRAINING_HASTE, Ground, grid_ground
+from common.seeds import Purpose, purpose_of
 
 # Training comes back to the same floors with other troubles, since planning one costs more than
 # playing it.
 _TRAINING_FLOORS = 1024
-_TRAINING_HASTE = 6
 _CELLS_PER_ROBOT = 40, 140
 _LEAST_SIDE = 6
 
@@ -68,9 +67,8 @@ _KINDS = _scattered, _scattered, _rooms, _maze, _aisles, _caves, _caves
 
 def generated_ground(seed: int, most_robots: int) -> Ground:
     """A floor, a team of 1 to `most_robots`, and their starts."""
-    purpose = seed >> 62
-    if purpose == Purpose.TRAINING:
-        seed = purpose << 62 | seed % _TRAINING_FLOORS
+    if purpose_of(seed) == Purpose.TRAINING:
+        seed = Purpose.TRAINING << 62 | seed % _TRAINING_FLOORS
     return _generated(seed, most_robots)
 
 
@@ -83,9 +81,10 @@ def _generated(seed: int, most_robots: int) -> Ground:
         shape = max(_LEAST_SIDE, round(side * stretch)), max(_LEAST_SIDE, round(side / stretch))
         floor = _KINDS[rng.integers(len(_KINDS))](rng, shape)
         ground = grid_ground(floor, floor, robots)
-        if np.bincount(ground.graph.regions(), minlength=1).max() > 8 * robots:
-            ground.starts = ground.deal_starts(rng)
-            ground.haste = _TRAINING_HASTE if seed >> 62 == Purpose.TRAINING else 1
-            regions = ground.graph.regions()
-            ground.to_cover &= regions == regions[ground.starts[0]]
-            return ground
+        regions = ground.graph.regions()
+        if np.bincount(regions, minlength=1).max() > 8 * robots:
+            break
+    ground.starts = ground.deal_starts(rng)
+    ground.to_cover &= regions == regions[ground.starts[0]]
+    ground.haste = TRAINING_HASTE if purpose_of(seed) == Purpose.TRAINING else 1
+    return ground

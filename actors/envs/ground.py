@@ -12,6 +12,8 @@ from actors.envs.floor import build_floor
 from common.env_config import EnvConfig
 from common.errors import InputError
 
+TRAINING_HASTE = 6  # training needs many episodes more than it needs the best routes
+
 
 @dataclass(eq=False)
 class Ground:

@@ -1,6 +1,7 @@
 """Coverage of any floor, by a fleet that keeps apart and meets with troubles, as a task."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 
 import numpy as np
 
@@ -10,13 +11,14 @@ from actors.conventions.fleet_guides import Greedy, Guide, Guided, MendedRoutes,
 from actors.envs.fleet import MOVES, Fleet
 from actors.envs.floors import Floors
 from actors.envs.generated_floors import generated_ground
-from actors.envs.ground import Ground, ground_of
+from actors.envs.ground import TRAINING_HASTE, Ground, ground_of
 from actors.episodes import evaluation_seeds, record
 from actors.observers.fleet_views import FleetViews
 from actors.tasks.base import PresentedTask, Scores, check_baseline
 from actors.tasks.coverage import coverage_columns, coverage_notes
 from common.config import Config
 from common.errors import InputError
+from common.seeds import Purpose, purpose_of
 
 # A world's routes take up to 4 kB a cell.
 _MOST_CELLS_AT_ONCE = 1 << 16
@@ -38,6 +40,7 @@ class FloorsTask(PresentedTask):
     def __init__(self, config: Config, ground: Ground | None = None) -> None:
         self._env = env = config.env
         self._ground = ground or (None if env.is_generated else ground_of(env))
+        self._hasty = self._ground and replace(self._ground, haste=TRAINING_HASTE)
         self._robots = self._ground.robots if self._ground else env.robots or 0
         if not self._robots:
             raise InputError("generated floors need --env.robots")
@@ -50,7 +53,8 @@ class FloorsTask(PresentedTask):
         self.usual_episodes = min(self.usual_episodes, self.quick_episodes)
 
     def _ground_for(self, seed: int) -> Ground:
-        return self._ground or generated_ground(seed, self._robots)
+        ground = self._hasty if purpose_of(seed) == Purpose.TRAINING else self._ground
+        return ground or generated_ground(seed, self._robots)
 
     def environment(self, worlds: int) -> Floors:
         return Floors(self._env, self._ground_for, worlds)
