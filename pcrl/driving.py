@@ -39,7 +39,7 @@ class FleetDriver:
         _rehearse(controller_for)
         self._ids, self._site = mission.robots, mission.site
         self._nearest = KDTree(self._site.points)
-        self._reach = self._site.lattice.pitch if self._site.lattice else 0.499
+        self._reach = self._site.lattice.pitch if self._site.lattice else 0.75
         self._fleet = Fleet(ground, mission.job.starts)
         self._orders = np.full(ground.robots, WAIT)
         self._controller, self._raw = controller_for(ground), {"fleet": np.array([self._fleet])}

@@ -13,6 +13,7 @@ from helpers import evaluate, succeed
 from PIL import Image
 
 import pcrl
+from actors.conventions.routes.planner import quarter_turns
 from common.config_files import SHIPPED, load_config
 from common.policy_files import load_trained
 
@@ -89,6 +90,14 @@ def test_a_metric_fleet_keeps_two_radii_apart_through_stalls_and_a_failure():
     assert fleet.cut_off_cells < len(visited)
     for positions in history:
         assert min(math.dist(*pair) for pair in combinations(positions.values(), 2)) > 0.4 - 1e-6
+
+
+def test_without_troubles_the_fleet_keeps_to_long_lanes():
+    plan = planned(grid(("." * 20 + "\n") * 14), "--robots 2")
+    history, _ = driven(pcrl.load("floors").drive("out"))
+    paths = np.array([list(positions.values()) for positions in history]).swapaxes(0, 1)
+    assert len(history) - 1 <= plan["makespan"] + 2
+    assert sum(map(quarter_turns, paths)) < 1.3 * sum(plan["summary"]["turns"])
 
 
 def test_a_position_is_taken_for_the_nearest_cell():

@@ -6,11 +6,10 @@ from typing import Protocol
 import numpy as np
 
 from actors.conventions.routes.distances import remeasure, ruler_of
-from actors.conventions.routes.follower import ROUNDS
 from actors.conventions.routes.graph import NONE, Job
 from actors.conventions.routes.live import LiveRoutes
-from actors.conventions.routes.rollout import Routes, rollout
-from actors.conventions.routes.search import Schedule, Search
+from actors.conventions.routes.rollout import Routes
+from actors.conventions.routes.search import agreed_routes
 from actors.conventions.traffic import first_legal
 from actors.envs.coverage_baselines import greedy_moves
 from actors.envs.fleet import STEPS, Fleet, slip_chances
@@ -46,9 +45,7 @@ def _first_routes(fleet: Fleet) -> Routes:
     if ground.routes is not None:
         return ground.routes
     job = Job(fleet.graph, now.uncovered != 0, now.positions, np.full_like(now.positions, NONE))
-    ruler = ruler_of(job)
-    search = Search(job, [ruler], np.random.default_rng(0))
-    routes = search.improved(rollout(job, ruler), Schedule(ROUNDS // ground.haste))
+    routes = agreed_routes(job, ruler_of(job), ground.haste)
     health.beat()
     if ground.starts is not None:
         ground.routes = routes

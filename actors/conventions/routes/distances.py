@@ -152,6 +152,17 @@ def distance(ruler: Ruler, cell: int, other: int) -> int:
     return steps
 
 
+@kernel
+def moves_towards(ruler: Ruler, cell: int, goal: int) -> int:
+    """The moves that begin a shortest way, with bit i for move i."""
+    moves, steps = 0, distance(ruler, goal, cell)
+    for move in range(4):
+        ahead = ruler.neighbours[cell, move]
+        if ahead != NONE and distance(ruler, goal, ahead) < steps:
+            moves |= 1 << move
+    return moves
+
+
 @inlined
 def with_tolls(ruler: Ruler, cell: int, other: int, steps: int) -> int:
     """The cost of a leg of this many steps."""

@@ -2,16 +2,15 @@
 
 import numpy as np
 
-from actors.conventions.routes.distances import Ruler, distance, ruler_of
+from actors.conventions.routes.distances import Ruler, moves_towards, ruler_of
 from actors.conventions.routes.graph import MAX_CELLS, NONE, Job, graph_of, job_of, kernel
-from actors.conventions.routes.rollout import Routes, rollout
-from actors.conventions.routes.search import Schedule, Search
+from actors.conventions.routes.rollout import Routes
+from actors.conventions.routes.search import agreed_routes
 from actors.envs.coverage_baselines import Nearest
 from actors.envs.floor import BORDER, Floor
+from actors.envs.search import first_move
 from common.errors import InputError
 from common.specs import Arrays
-
-ROUNDS = 40  # not seconds: from one start, every robot must derive the same routes
 
 
 class RouteFollower:
@@ -49,8 +48,7 @@ class RouteFollower:
         start = job.starts.tobytes() + job.wanted.tobytes()
         if self._latest is None or self._latest[0] != start:
             self._ruler = ruler_of(job)
-            search = Search(job, [self._ruler], np.random.default_rng(0))
-            self._latest = start, search.improved(rollout(job, self._ruler), Schedule(ROUNDS))
+            self._latest = start, agreed_routes(job, self._ruler)
         return self._latest[1]
 
 
@@ -74,8 +72,4 @@ def _follow(
             following[world, robot] = index
             if index == ends[world, robot]:
                 continue
-            steps = distance(ruler, goals[world, index], cell)
-            for move in range(3, -1, -1):
-                ahead = ruler.neighbours[cell, move]
-                if ahead != NONE and distance(ruler, goals[world, index], ahead) < steps:
-                    moves[world, robot] = move
+            moves[world, robot] = first_move(moves_towards(ruler, cell, goals[world, index]), NONE)

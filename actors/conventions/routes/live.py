@@ -13,6 +13,7 @@ from actors.conventions.routes.distances import (
     blocks_apart,
     cost,
     distance,
+    moves_towards,
     ruler_of,
 )
 from actors.conventions.routes.graph import FAR, MAX_CELLS, NONE, Graph, Job, inlined, kernel
@@ -170,12 +171,7 @@ def _trade_if_shorter(
 @kernel
 def _approach(pieces: Pieces, ruler: Ruler, moves: np.ndarray) -> None:
     for robot in range(len(moves)):
-        goal, cell = _goal(pieces, robot), pieces.cells[pieces.last[robot]]
-        steps = distance(ruler, goal, cell)
-        for move in range(4):
-            ahead = ruler.neighbours[cell, move]
-            if ahead != NONE and distance(ruler, goal, ahead) < steps:
-                moves[robot] |= 1 << move
+        moves[robot] = moves_towards(ruler, pieces.cells[pieces.last[robot]], _goal(pieces, robot))
 
 
 @kernel

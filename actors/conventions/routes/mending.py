@@ -7,7 +7,8 @@ from actors.conventions.routes.distances import Ruler
 from actors.conventions.routes.graph import NONE, inlined, kernel
 from actors.conventions.routes.pieces import Pieces
 
-_TEMPERATURE = 0.05  # in steps
+_TEMPERATURE = 0.02  # in steps
+_BEND = 0.03  # for an eighth of a circle; without it, a plan's lanes would soon zigzag
 _NEAR_EDITS, _NEAR_SLOTS = 60, 3  # of each route's edits, the last stay this near its robot
 _FAR_SHARE = 16  # of 256 edits
 _LEAST_PRICE = 0.2  # of a step on a route far below the mean; at the mean it is 1
@@ -18,14 +19,8 @@ def prices_for(lengths: np.ndarray, working: np.ndarray, step: float) -> Prices:
     mean = lengths.sum() / np.count_nonzero(working)
     tolerance = step * (1 + (mean / step) ** 0.5) / 2  # above the mean: it doubles the price
     over_knee = lengths + (tolerance * (1 - _LEAST_PRICE) - mean)
-    return Prices(
-        _TEMPERATURE * step,
-        _LEAST_PRICE,
-        0.5 / tolerance,
-        0.0,
-        over_knee,
-        np.ones(len(lengths), np.int64),
-    )
+    editors, stiffness = np.ones(len(lengths), np.int64), 0.5 / tolerance
+    return Prices(_TEMPERATURE * step, _LEAST_PRICE, stiffness, _BEND * step, over_knee, editors)
 
 
 @inlined

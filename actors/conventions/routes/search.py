@@ -11,11 +11,12 @@ from actors.conventions.routes.annealing import Prices, anneal
 from actors.conventions.routes.distances import Ruler
 from actors.conventions.routes.graph import Job
 from actors.conventions.routes.pieces import Pieces, cut, total_bend
-from actors.conventions.routes.rollout import Routes
+from actors.conventions.routes.rollout import Routes, rollout
 
 _CELLS_PER_GROUP = 4000
 _MOST_GROUPS = 64
 _EDITS_PER_ROUND = 400_000
+_AGREED_ROUNDS = 40
 _WARM_PART = 8  # one round in this many goes by before the cooling begins
 _LATE = 1.2  # times the seconds given
 
@@ -142,6 +143,12 @@ class Search:
         over_knee = lengths - means + tolerance * (1 - _LEAST_PRICE)
         temperature = _between(_HOT, _COOL, share)
         return Prices(temperature, _LEAST_PRICE, 0.5 / tolerance, _BEND, over_knee, editors)
+
+
+def agreed_routes(job: Job, ruler: Ruler, haste: int = 1) -> Routes:
+    """The routes as a convention. It reads no clock, so from one start all derive the same."""
+    search = Search(job, [ruler], np.random.default_rng(0))
+    return search.improved(rollout(job, ruler), Schedule(_AGREED_ROUNDS // haste))
 
 
 def _between(first: float, last: float, share: float) -> float:
