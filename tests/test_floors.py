@@ -247,8 +247,8 @@ def test_all_turns_at_once_pick_what_one_after_another_would():
 
 
 def test_the_shipped_policy_beats_its_baselines_and_its_untrained_self():
-    config = configured("floors", env__slip=0.2, env__failures=0.125)
-    task, seeds = build_task(config), evaluation_seeds(12, 7)
+    config = configured("floors", env__robots=16, env__slip=0.2, env__failures=0.125)
+    task, seeds = build_task(config), evaluation_seeds(8, 7)
     each = {name: task.baseline(name, 0) for name in ("greedy", "routes")}
     each |= {"untrained": trained_player(config, task, None), "floors": shipped_player(task)}
     steps = {

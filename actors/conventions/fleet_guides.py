@@ -91,11 +91,11 @@ class MendedRoutes:
 
     def wishes(self) -> np.ndarray:
         fleet, now, routes = self._fleet, self._fleet.now, self.routes
-        self.steps_saved = 0.0
-        if not _keep_up(routes, fleet, shares=True):  # a failure is enough work for one step
-            if now.tallies[STEPS] % _STEPS_BETWEEN_TOLLS == 0:
-                routes.expect(slip_chances(now.slips))
-            self.steps_saved = routes.mend(fleet.remaining, fleet.ground.haste)
+        # A failure or a new toll means a pass over all routes, which is enough for one step.
+        is_busy = _keep_up(routes, fleet, shares=True)
+        if not is_busy and now.tallies[STEPS] % _STEPS_BETWEEN_TOLLS == 0:
+            is_busy = routes.expect(slip_chances(now.slips))
+        self.steps_saved = 0.0 if is_busy else routes.mend(fleet.remaining, fleet.ground.haste)
         wishes = routes.approaches()
         if (is_idle := (wishes == 0) & now.working).any():
             cells, (distances, nearest) = now.positions.astype(int), np.zeros((2, len(wishes)), int)

@@ -26,7 +26,7 @@ _MOST_DRIFT = 0.35  # at a half, no robot would make headway against it
 _PAIRS_PER_CELL = 4  # a failure makes the ruler forget them all
 _MEETING = 4  # robots this many cells apart may be in each other's way
 # The edits tried in a step are the least of these three.
-_EDITS_PER_ROBOT, _EDITS_PER_CELL, _EDITS_PER_TEAM = 1500, 100, 20_000
+_EDITS_PER_ROBOT, _EDITS_PER_CELL, _EDITS_PER_TEAM = 1500, 100, 15_000
 
 
 class Drift(NamedTuple):
@@ -86,8 +86,8 @@ class LiveRoutes:
             routes[heir] = np.concatenate([orphan[::-1] if is_reversed else orphan, routes[heir]])
         self._lay_out(routes)
 
-    def expect(self, slips: np.ndarray) -> None:
-        """Price the legs for these chances [move] of a slip.
+    def expect(self, slips: np.ndarray) -> bool:
+        """Price the legs for these chances [move] of a slip. Returns whether a toll changed.
 
         On open floor with a drift p, a cell takes 1 step downstream, and 1 / (1 - 2p) in any other
         direction. There and back along the drift thus takes 1 - p times as long as across it.
@@ -97,9 +97,10 @@ class LiveRoutes:
         tolls = np.round(_STEP * drifts / (1 - drifts))
         detours = towards / (1 - 2 * towards)
         self.drift = Drift((1 + detours.sum()) / _STEP, np.roll(detours, 2) - detours)
-        if (tolls != self.ruler.tolls[1:]).any():
+        if have_changed := bool((tolls != self.ruler.tolls[1:]).any()):
             self.ruler.tolls[1:] = tolls
             set_clocks(self.pieces, self.ruler)
+        return have_changed
 
     def mend(self, cells_left: int, haste: int) -> float:
         """Returns the steps that it saved, over all routes."""
