@@ -4,13 +4,17 @@ import argparse
 import json
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from itertools import product
 from pathlib import Path
 from statistics import fmean, geometric_mean, stdev
 
 import numpy as np
 from rates import one_core, yardstick
 from records import RESULTS, SEEDS, Record, map_named, measured, pcrl, row
+
+from common.process import usable_cores
 
 TROUBLES = ("--env.slip", 0.2, "--env.failures", 0.125)
 # Robots, and the episodes of each seed.
@@ -26,45 +30,40 @@ MAPS = {
     "depot.yaml": (8, 4),
     "tb3_sandbox.yaml": (4, 20),
 }
-BASELINES = ("untrained", "greedy", "routes", "mended")
+BASELINES = ("mended", "routes", "greedy", "untrained")
 
 
-def evaluation(*arguments: object) -> Record:
-    began = time.monotonic()
-    scores = json.loads(pcrl("eval", *arguments, *TROUBLES, "--json"))
-    return scores | {"seconds": round(time.monotonic() - began, 1)}
+def evaluation(source: tuple, floor: Path, seed: int) -> Record:
+    robots, episodes = MAPS[floor.name]
+    flags = "--env.map", floor, "--env.robots", robots, "--episodes", episodes, "--seed", seed
+    scores = json.loads(pcrl("eval", *source, *flags, *TROUBLES, "--json"))
+    assert scores["completed"] == 1 and not scores["refused_moves"]
+    return scores
 
 
 def steps_table(maps: Path, results: Path, without_prior: Path) -> None:
     players = {name: ("floors", "--baseline", name) for name in BASELINES}
     players = {"floors": ("floors",), **players, "no prior": (without_prior,)}
-    row("Map", "Robots", "Lower bound", *players)
-    row(*["---"] * (3 + len(players)))
+
+    def run(name: str, player: str, seed: int) -> Record:
+        measure = partial(evaluation, players[player], map_named(maps, name), seed)
+        return measured(results, f"{name}, {player}, seed {seed}", measure)
+
+    with ThreadPoolExecutor(usable_cores()) as pool:  # steps do not depend on the clock
+        list(pool.map(lambda case: run(*case), product(MAPS, players, SEEDS)))
+    row("Map", "Robots", "Episodes", "Bound", *players)
+    row(*["---"] * (4 + len(players)))
     ratios: dict[str, list[float]] = {player: [] for player in players}
     for name, (robots, episodes) in MAPS.items():
-        floor = "--env.map", map_named(maps, name), "--env.robots", robots, "--episodes", episodes
-        means = {}
-        for player, source in players.items():
-            runs = [
-                measured(
-                    results,
-                    f"{name}, {player}, seed {seed}",
-                    partial(evaluation, *source, *floor, "--seed", seed),
-                )
-                for seed in SEEDS
-            ]
-            assert all(run["completed"] == 1 and not run["refused_moves"] for run in runs)
-            means[player] = [run["steps_mean"] for run in runs]
-            ratios[player].append(fmean(means["floors"]) / fmean(means[player]))
+        means = {one: [run(name, one, seed)["steps_mean"] for seed in SEEDS] for one in players}
+        for player, steps in means.items():
+            ratios[player].append(fmean(means["floors"]) / fmean(steps))
+        bound = fmean(run(name, "floors", seed)["lower_bound"] for seed in SEEDS)
         cells = (f"{fmean(steps):,.0f} ± {stdev(steps):.0f}" for steps in means.values())
-        row(Path(name).stem, robots, f"{fmean(run['lower_bound'] for run in runs):.0f}", *cells)
+        row(f"`{Path(name).stem}`", robots, len(SEEDS) * episodes, f"{bound:.0f}", *cells)
     for label, over_maps in (("geometric mean", geometric_mean), ("at least", max)):
-        row(
-            f"`floors` saves, {label}",
-            "",
-            "",
-            *(f"{1 - over_maps(r):.1%}" for r in ratios.values()),
-        )
+        savings = (f"{1 - over_maps(each):.1%}" for each in ratios.values())
+        row(f"`floors` saves, {label}", "", "", "", *savings)
 
 
 def decisions(plan: Path, seed: int) -> Record:

@@ -55,7 +55,7 @@ class TrainedPolicy:
 
         if (config := self.config).env.name != "floors":
             raise InputError(f"drive needs a policy of floors, and this is of {config.env.name}")
-        return FleetDriver(Path(plan).expanduser(), controller_for)
+        return FleetDriver(_expanded(plan), controller_for)
 
     def reset(self, state: ArrayLike | None = None) -> None:
         """Begin an episode. `state` is `env.state()`: the public announcement that priors need."""
@@ -82,6 +82,10 @@ class TrainedPolicy:
         return self._reader.named(actions[0].tolist())
 
 
+def _expanded(path: StrPath) -> Path:
+    return Path(os.path.expanduser(path))  # noqa: PTH111 (pathlib's raises for an unknown user)
+
+
 def _modules(allow: str | Collection[str]) -> tuple[str, ...]:
     return (allow,) if isinstance(allow, str) else tuple(allow)
 
@@ -93,7 +97,7 @@ def load(
 
     `allow` lists the modules of yours that the run may import.
     """
-    path = Path(run).expanduser()
+    path = _expanded(run)
     stored = load_trained(path, checkpoint)
     return TrainedPolicy(path, stored.config, stored.parts["network"], _modules(allow))
 
@@ -125,7 +129,7 @@ def train(
     stop_if_being_imported()
     started = time.monotonic()
     named = {"algo": algo, "seed": seed, "max_seconds": max_seconds, "max_steps": max_steps}
-    named |= {"env": env, "out": out and Path(out).expanduser(), "allow": _modules(allow)}  # type: ignore[dict-item]
+    named |= {"env": env, "out": out and _expanded(out), "allow": _modules(allow)}  # type: ignore[dict-item]
     given = flatten({key: value for key, value in named.items() if value is not None} | settings)
     changes = {key: _as_setting(value) for key, value in given.items()}
     options = validate(TrainOptions, take(changes, TrainOptions))

@@ -76,6 +76,27 @@ def test_moves_by_hand():
     assert fleet.remaining_cells == 0
 
 
+def test_a_robot_that_falls_silent_may_be_at_either_end_of_its_move():
+    planned(grid("......\n"), "--start 0,0 --start 5,0")
+    fleet = pcrl.load("floors").drive("out")
+    assert fleet.next_moves(fleet.positions)[1].target == (4, 0)
+    fleet.next_moves([(1, 0), None], failed=iter([1]))
+    assert (fleet.remaining_cells, fleet.cut_off_cells) == (2, 1)
+    fleet.next_moves([(1, 0), (3, 0)])  # it has rolled on
+    assert (fleet.remaining_cells, fleet.steps_in_vain) == (1, 0)
+    assert fleet.next_moves([(1, 0), None])[0].target == (2, 0)
+    assert fleet.steps_in_vain == 1
+
+
+def test_a_plan_has_no_troubles_but_those_given_and_heeds_a_new_wall():
+    plan = planned(grid("........\n" * 6), "--start 0,0 --start 7,5")
+    scores = evaluate("floors", "--env.map", "out", "--episodes", 8)
+    assert (scores["steps_std"], scores["failed_robots"]) == (0, 0)
+    assert scores["steps_mean"] <= plan["makespan"] + 1
+    grid(".@......\n" * 6)
+    assert evaluate("floors", "--env.map", "out", "--episodes", 1)["steps_mean"] == 35
+
+
 def test_a_metric_fleet_keeps_two_radii_apart_through_stalls_and_a_failure():
     plan = planned(ros(two_rooms(), origin=(-3, 5, 0)), "--robots 3 --radius 0.2 --tool-width 0.25")
     rng = np.random.default_rng(0)
@@ -122,7 +143,12 @@ def test_a_stored_plan_is_driven_by_its_ids():
         ({0: (0, 0)}, (), "robot 1's position"),
         ({0: (0, 0), 1: (1, 1)}, [7], "no such robot: 7"),
         ([(0, 0), (2, 0)], (), "robot 1 at 2,0 is off"),
-        ([(0, 0), (0, 0)], (), "robots 0 and 1 are nearer"),
+        ([(0, 0), (0, 0)], (), "robot 0 is nearer to another"),
+        ([(0, 0), (1, 1)], [False, True], "list the ids"),
+        ([(0, 0), (1, 1)], np.array([False, True]), "list the ids"),
+        ([(0, 0), (1, 1)], {0: False, 1: True}, "list the ids"),
+        ([(0, 0), (1, 1)], 1, "list the ids"),
+        (None, (), "each of the 2 robots"),
         ([(0, 0), (3, 0)], (), "no way leads from robot 1's"),
         ([(0, 0), (math.nan, 0)], [0], "two finite numbers"),
         ([(0, 0), "ab"], (), "two finite numbers"),

@@ -12,10 +12,10 @@ from hypothesis import strategies as st
 from actors.actor import Actor
 from actors.controllers import random_legal
 from actors.conventions.fleet_guides import MendedRoutes
-from actors.conventions.routes.bookings import nearness_of
-from actors.envs.fleet import WAIT, slip_chances
+from actors.envs.fleet import WAIT, Fleet, slip_chances
 from actors.envs.generated_floors import generated_ground
 from actors.envs.ground import grid_ground
+from actors.envs.nearness import nearness_of
 from actors.episodes import evaluation_seeds, play
 from actors.evaluation import Evaluation, trained_player
 from actors.exploration import Exploration
@@ -92,6 +92,16 @@ def test_a_failed_robot_is_an_obstacle_and_cuts_off_what_lies_behind_it():
     assert step(env, RIGHT, RIGHT).terminated[0]
     step(env, RIGHT, RIGHT)
     assert places(env) == [[2, 0], [3, 0]]
+
+
+def test_a_wide_robot_that_is_walled_in_bars_the_cells_near_it():
+    floor = np.array([[1, 1, 1, 1, 1, 0, 1, 1, 1, 1, 1]], bool)
+    ground = grid_ground(floor, floor, 3)
+    columns = ground.graph.places[:, 0]
+    ground.nearness = nearness_of(10, np.argwhere(np.triu(abs(columns[:, None] - columns) < 3, 1)))
+    fleet = Fleet(ground, np.array([1, 4, 9]))  # in columns 1, 4 and 10
+    fleet.fail(np.array([0]))
+    assert columns[fleet.now.uncovered != 0].tolist() == [7, 8, 9]
 
 
 @pytest.mark.parametrize(("share", "failed"), [(0.125, 1), (0.5, 4), (1.0, 7)])
@@ -235,15 +245,17 @@ def test_all_turns_at_once_pick_what_one_after_another_would():
     task = floors_task(*["." * 9] * 9, env__robots=30, **TROUBLES)
     never = Exploration(ExploreConfig(start=0, tie_tolerance=0), 2, np.random.default_rng(0))
     for player in shipped_player(task), trained_player(configured("floors"), task, None):
-        at_once, in_turn, env = player(2), player(2), started(task, worlds=2)
+        at_once, in_turn = player(2), player(2)
+        env, twin = started(task, worlds=2), started(task, worlds=2)
         for number in range(6):
             first = np.full(2, number == 0)
             quick = at_once.decide(env.observe(), first)
-            slow = in_turn.decide(env.observe(), first, never)
+            slow = in_turn.decide(twin.observe(), first, never)
             assert (quick.actions == slow.actions).all()
             assert (quick.rows["view"] == slow.rows["view"]).all()
             torch.testing.assert_close(quick.q, slow.q, atol=1e-4, rtol=1e-4)
             env.step(quick.actions, np.ones(2, bool))
+            twin.step(quick.actions, np.ones(2, bool))
 
 
 def test_the_shipped_policy_beats_its_baselines_and_its_untrained_self():

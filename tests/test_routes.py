@@ -11,15 +11,16 @@ from scipy.sparse.csgraph import shortest_path
 from scipy.spatial import KDTree
 
 from actors.conventions.routes import planner, search, timetable
-from actors.conventions.routes.bookings import Bookings, nearness_of
+from actors.conventions.routes.bookings import Bookings
 from actors.conventions.routes.distances import distance, ruler_of
-from actors.conventions.routes.graph import FAR, NONE, graph_of, job_of
 from actors.conventions.routes.pieces import cut
 from actors.conventions.routes.planner import plan_paths, quarter_turns
 from actors.conventions.routes.rollout import rollout
 from actors.conventions.routes.safe_paths import safe_path
 from actors.conventions.routes.search import Schedule, Search
 from actors.conventions.routes.separation import Gridlock, fenced_in
+from actors.envs.graph import FAR, NONE, graph_of, job_of
+from actors.envs.nearness import nearness_of
 from actors.episodes import evaluation_seeds, record
 from actors.evaluation import Evaluation
 from actors.tasks import build_task

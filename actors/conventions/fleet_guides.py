@@ -6,13 +6,12 @@ from typing import Protocol
 import numpy as np
 
 from actors.conventions.routes.distances import remeasure, ruler_of
-from actors.conventions.routes.graph import NONE, Job
 from actors.conventions.routes.live import LiveRoutes
-from actors.conventions.routes.rollout import Routes
 from actors.conventions.routes.search import agreed_routes
 from actors.conventions.traffic import first_legal
 from actors.envs.coverage_baselines import greedy_moves
 from actors.envs.fleet import STEPS, Fleet, slip_chances
+from actors.envs.graph import NONE, Job, Routes
 from actors.envs.search import approach_all, new_search
 from common import health
 from common.specs import Arrays
@@ -41,6 +40,7 @@ class Greedy:
 
 
 def _first_routes(fleet: Fleet) -> Routes:
+    """A ground with fixed starts keeps them for its later episodes."""
     ground, now = fleet.ground, fleet.now
     if ground.routes is not None:
         return ground.routes
@@ -52,16 +52,21 @@ def _first_routes(fleet: Fleet) -> Routes:
     return routes
 
 
-def _keep_up(routes: LiveRoutes, fleet: Fleet, shares: bool) -> bool:
-    """Returns whether a robot has failed since the last step."""
-    now = fleet.now
-    failed = np.flatnonzero(routes.working != now.working)
-    for cell in now.positions[failed]:
-        remeasure(routes.ruler, now.nearness.around(cell[None]), fleet.regions)
-    if len(failed):
-        routes.drop(now.working, now.uncovered, shares)
-    routes.follow()
-    return bool(len(failed))
+class _FleetRoutes(LiveRoutes):
+    def __init__(self, fleet: Fleet) -> None:
+        super().__init__(fleet.graph, _first_routes(fleet), fleet.now.positions)
+        self._fleet, self._closures_seen = fleet, len(fleet.closures)
+
+    def keep_up(self, shares: bool) -> bool:
+        """Returns whether a robot has failed since the last step."""
+        fleet = self._fleet
+        closures, self._closures_seen = fleet.closures[self._closures_seen :], len(fleet.closures)
+        for cells in closures:
+            remeasure(self.ruler, cells, fleet.regions)
+        if closures:
+            self.drop(fleet.now.working, fleet.now.uncovered, shares)
+        self.follow()
+        return bool(closures)
 
 
 class RoutesThenGreedy:
@@ -69,10 +74,10 @@ class RoutesThenGreedy:
 
     def __init__(self, fleet: Fleet) -> None:
         self._fleet, self._greedy = fleet, Greedy(fleet)
-        self._routes = LiveRoutes(fleet.graph, _first_routes(fleet), fleet.now.positions)
+        self._routes = _FleetRoutes(fleet)
 
     def wishes(self) -> np.ndarray:
-        _keep_up(self._routes, self._fleet, shares=False)
+        self._routes.keep_up(shares=False)
         wishes = self._routes.approaches()
         is_idle = (wishes == 0) & self._fleet.now.working
         return np.where(is_idle, self._greedy.wishes(), wishes) if is_idle.any() else wishes
@@ -86,13 +91,13 @@ class MendedRoutes:
 
     def __init__(self, fleet: Fleet) -> None:
         self._fleet, self._search = fleet, new_search(fleet.now.neighbours)
-        self.routes = LiveRoutes(fleet.graph, _first_routes(fleet), fleet.now.positions)
+        self.routes = _FleetRoutes(fleet)
         self.steps_saved = 0.0  # by the mending in this step
 
     def wishes(self) -> np.ndarray:
         fleet, now, routes = self._fleet, self._fleet.now, self.routes
         # A failure or a new toll means a pass over all routes, which is enough for one step.
-        is_busy = _keep_up(routes, fleet, shares=True)
+        is_busy = routes.keep_up(shares=True)
         if not is_busy and now.tallies[STEPS] % _STEPS_BETWEEN_TOLLS == 0:
             is_busy = routes.expect(slip_chances(now.slips))
         self.steps_saved = 0.0 if is_busy else routes.mend(fleet.remaining, fleet.ground.haste)
@@ -110,15 +115,13 @@ class Guided:
     def __init__(self, guide: Callable[[Fleet], Guide], robots: int) -> None:
         self._new_guide, self._robots = guide, robots
         self._guides: dict[int, Guide] = {}
-        self._hindered: dict[int, np.ndarray] = {}
 
     def act(self, raw: Arrays, first: np.ndarray) -> np.ndarray:
         actions = np.zeros((len(first), self._robots), np.int64)
         for world, fleet in enumerate(raw["fleet"]):
             if first[world]:
                 self._guides[world] = self._new_guide(fleet)
-                self._hindered[world] = np.zeros_like(fleet.now.orders)
             if fleet.remaining:
-                orders = first_legal(fleet.now, self._guides[world].wishes(), self._hindered[world])
+                orders = first_legal(fleet.now, self._guides[world].wishes())
                 actions[world, : len(orders)] = orders
         return actions

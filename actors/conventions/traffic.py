@@ -11,9 +11,9 @@ from typing import NamedTuple
 import numba
 import numpy as np
 
-from actors.conventions.routes.graph import NONE, inlined
 from actors.envs.chance import uniform
 from actors.envs.fleet import STEPS, WAIT, Standing, hold, may_enter
+from actors.envs.graph import NONE, inlined
 from actors.envs.search import first_move
 
 _PATIENCE = 6  # steps in which the team covers nothing
@@ -31,9 +31,8 @@ class Traffic(NamedTuple):
 
 
 @numba.njit(cache=True)
-def traffic_of(now: Standing, wishes: np.ndarray, hindered: np.ndarray) -> Traffic:
-    """`wishes` [robot] are the guide's moves. `hindered` [robot] counts, from step to step, how
-    often other robots have stood in the way of them all."""
+def traffic_of(now: Standing, wishes: np.ndarray) -> Traffic:
+    """`wishes` [robot] are the guide's moves. Call it once for each step."""
     order = np.argsort(now.positions + len(now.holders) * ~now.working)
     holders, duties = now.holders.copy(), np.where(now.working, FREE, WAIT)
     team = order[: now.working.sum()]
@@ -46,10 +45,10 @@ def traffic_of(now: Standing, wishes: np.ndarray, hindered: np.ndarray) -> Traff
     for turn, robot in enumerate(team):
         is_open = open_moves(now.neighbours, now.holders, now.positions[robot], robot)
         is_blocked = wishes[robot] != 0 and not wishes[robot] & is_open
-        hindered[robot] = hindered[robot] * (now.in_vain[robot] > 0) + is_blocked
-        if hindered[robot] >= _MOST_HINDRANCES and duties[robot] == FREE:
+        now.hindered[robot] = now.hindered[robot] * (now.in_vain[robot] > 0) + is_blocked
+        if now.hindered[robot] >= _MOST_HINDRANCES and duties[robot] == FREE:
             unheld = holders.copy()  # holding this way too would hinder the others in turn
-            hindered[robot] *= _clear_a_way(now, team[turn : turn + 1], _DETOUR, unheld, duties)
+            now.hindered[robot] *= _clear_a_way(now, team[turn : turn + 1], _DETOUR, unheld, duties)
     return Traffic(order, holders, duties)
 
 
@@ -100,9 +99,9 @@ def legal_moves(is_open: int, duty: int, useful: int) -> int:
 
 
 @numba.njit(cache=True)
-def first_legal(now: Standing, wishes: np.ndarray, hindered: np.ndarray) -> np.ndarray:
+def first_legal(now: Standing, wishes: np.ndarray) -> np.ndarray:
     """Orders [robot] for a baseline: the first move of each robot's set that is open, or a wait."""
-    order, holders, duties = traffic_of(now, wishes, hindered)
+    order, holders, duties = traffic_of(now, wishes)
     orders = np.empty(len(order), np.int64)
     for robot in order:
         cell = now.positions[robot]

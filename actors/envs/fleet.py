@@ -9,14 +9,15 @@ from typing import NamedTuple
 import numba
 import numpy as np
 
-from actors.conventions.routes.bookings import Nearness
-from actors.conventions.routes.graph import NONE, Graph, inlined
 from actors.envs.floor import MOVES as GRID_MOVES
+from actors.envs.graph import NONE, Graph, inlined
 from actors.envs.ground import Ground
+from actors.envs.nearness import Nearness
 
 MOVES = (*GRID_MOVES, "wait")
 WAIT = MOVES.index("wait")
 SEVERAL = -2  # hold a cell
+_LARGEST_TRAP = 1000  # cells; no robot is near more
 _TRUSTED_AFTER = 10  # moves, at which half of an observed rate of slips counts
 
 # What `tallies` count.
@@ -35,6 +36,7 @@ class Standing(NamedTuple):
     orders: np.ndarray  # [robot] the move that it was last told to make
     slips: np.ndarray  # [(seen, could have been seen), move], in the whole team
     in_vain: np.ndarray  # [robot] steps since it last covered a cell
+    hindered: np.ndarray  # [robot] in how many of those others blocked it, as traffic.py counts
     tallies: np.ndarray  # cells left, and steps so far
 
 
@@ -43,7 +45,8 @@ class Fleet:
 
     def __init__(self, ground: Ground, starts: np.ndarray) -> None:
         self.ground, self.graph = ground, Graph(ground.graph.places, ground.graph.neighbours.copy())
-        self.failures = self.cut_off_cells = 0
+        self.cut_off_cells = 0
+        self.closures: list[np.ndarray] = []  # the cells that each took out of the graph
         robots, positions = len(starts), starts.astype(np.int32)
         self.now = Standing(
             self.graph.neighbours,
@@ -55,6 +58,7 @@ class Fleet:
             np.full(robots, WAIT, np.int64),
             np.zeros((2, 4)),
             np.zeros(robots, np.int64),
+            np.zeros(robots, np.int64),
             np.zeros(2, np.int64),
         )
         self.now.uncovered[starts] = 0
@@ -64,21 +68,44 @@ class Fleet:
     def remaining(self) -> int:
         return int(self.now.tallies[REMAINING])
 
-    def fail(self, robots: np.ndarray) -> None:
-        """They stand where they are for good, and close all ways into the cells near them."""
+    @property
+    def failures(self) -> int:
+        return int(np.count_nonzero(~self.now.working))
+
+    def fail(self, robots: np.ndarray, cells: np.ndarray | None = None) -> None:
+        """They stop for good, and close the ways near `cells`, or else near where they stand."""
         now = self.now
         now.working[robots] = False
-        self.failures = int(np.count_nonzero(~now.working))
-        closed = now.nearness.around(now.positions[robots])
-        for move in range(4):
-            beyond = now.neighbours[closed, move]
-            now.neighbours[beyond[beyond != NONE], move ^ 2] = NONE
-        now.neighbours[closed] = NONE
+        for cell in now.positions[robots] if cells is None else cells:
+            self._close(now.nearness.around(cell[None]))
         self._give_up_what_is_out_of_reach()
+
+    def _close(self, cells: np.ndarray) -> None:
+        neighbours = self.now.neighbours
+        for move in range(4):
+            beyond = neighbours[cells, move]
+            neighbours[beyond[beyond != NONE], move ^ 2] = NONE
+        neighbours[cells] = NONE
+        self.closures.append(cells)
+
+    def _close_around_a_trapped_robot(self) -> bool:
+        """A wide robot in a small pocket is near some cells outside it wherever it goes."""
+        now, regions = self.now, self.regions
+        occupied = regions[now.positions[now.working]]
+        for region in occupied[np.bincount(regions)[occupied] <= _LARGEST_TRAP]:
+            pocket = np.flatnonzero(regions == region)
+            near, counts = np.unique(now.nearness.around(pocket), return_counts=True)
+            barred = near[(counts == len(pocket)) & (regions[near] != region)]
+            if (now.neighbours[barred] != NONE).any():
+                self._close(barred)
+                return True
+        return False
 
     def _give_up_what_is_out_of_reach(self) -> None:
         now = self.now
         self.regions = self.graph.regions()
+        while len(now.nearness.cells) > len(self.regions) and self._close_around_a_trapped_robot():
+            self.regions = self.graph.regions()
         is_beyond = ~np.isin(self.regions, self.regions[now.positions[now.working]], kind="table")
         self.cut_off_cells += int(np.count_nonzero(now.uncovered[is_beyond]))
         now.uncovered[is_beyond] = 0
@@ -102,6 +129,15 @@ def hold(nearness: Nearness, holders: np.ndarray, cell: int, robot: int) -> None
     for index in range(nearness.firsts[cell], nearness.firsts[cell + 1]):
         near = nearness.cells[index]
         holders[near] = robot if may_enter(holders, near, robot) else SEVERAL
+
+
+@inlined
+def claim(nearness: Nearness, holders: np.ndarray, cell: int, robot: int) -> bool:
+    """Hold a cell, if the robot may enter it."""
+    is_open = may_enter(holders, cell, robot)
+    if is_open:
+        hold(nearness, holders, cell, robot)
+    return is_open
 
 
 @numba.njit(cache=True)

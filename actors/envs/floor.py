@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from actors.conventions.routes.graph import NONE
+from actors.envs.graph import NONE
 from common.env_config import EnvConfig
 from common.errors import InputError
 from common.maps import FloorMap, load_map

@@ -6,12 +6,12 @@ from typing import NamedTuple
 import numba
 import numpy as np
 
-from actors.conventions.routes.graph import NONE, Job
 from actors.envs.base import Outcome
 from actors.envs.chance import uniform
 from actors.envs.coverage import STEP_COST
-from actors.envs.fleet import STEPS, WAIT, Fleet, Standing, arrive, hold, may_enter
+from actors.envs.fleet import STEPS, WAIT, Fleet, Standing, arrive, claim
 from actors.envs.floor import LEFT
+from actors.envs.graph import NONE, Job
 from actors.envs.ground import Ground
 from common.env_config import EnvConfig
 from common.specs import Arrays
@@ -26,11 +26,12 @@ class Troubles(NamedTuple):
     failures: float  # the share of the team
 
 
-def _troubles(config: EnvConfig, robots: int, rng: np.random.Generator) -> Troubles:
-    """Those that the config gives. If it gives none, a generated floor draws its own."""
-    if config.has_troubles or not config.is_generated:
-        slips = np.eye(4)[LEFT] * config.slip + config.skid / 4
-        return Troubles(slips, np.full(robots, config.delay), config.failures)
+def _given_troubles(config: EnvConfig, robots: int) -> Troubles:
+    slips = np.eye(4)[LEFT] * config.slip + config.skid / 4
+    return Troubles(slips, np.full(robots, config.delay), config.failures)
+
+
+def _drawn_troubles(robots: int, rng: np.random.Generator) -> Troubles:
     slip, skid, delay, failures = rng.uniform(0, (0.35, 0.2, 0.3, 0.35))
     has = rng.random(4) < (0.8, 0.25, 0.3, 0.5)
     slips = np.eye(4)[rng.integers(4)] * slip * has[0] + skid / 4 * has[1]
@@ -42,7 +43,10 @@ class _Episode:
         rng = np.random.default_rng(seed)
         self.fleet = fleet = Fleet(ground, ground.deal_starts(rng))
         now, robots = fleet.now, ground.robots
-        self.troubles = _troubles(config, robots, rng)
+        are_drawn = ground.is_generated and not config.has_troubles
+        self.troubles = (
+            _drawn_troubles(robots, rng) if are_drawn else _given_troubles(config, robots)
+        )
         job = Job(ground.graph, now.uncovered != 0, now.positions, np.full(robots, NONE))
         self.lower_bound, self.refused_moves = job.lower_bound(), 0
         self.time_limit = config.time_limit or max(
@@ -125,8 +129,7 @@ def _drive(
             if move == WAIT or (move == orders[robot]) != as_told:
                 continue
             ahead = now.neighbours[cells[robot], move]
-            if may_enter(now.holders, ahead, robot):
-                hold(now.nearness, now.holders, ahead, robot)
+            if claim(now.nearness, now.holders, ahead, robot):
                 cells[robot] = ahead
             else:
                 refused += as_told and ahead != NONE

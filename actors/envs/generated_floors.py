@@ -84,7 +84,7 @@ def _generated(seed: int, most_robots: int) -> Ground:
         regions = ground.graph.regions()
         if np.bincount(regions, minlength=1).max() > 8 * robots:
             break
-    ground.starts = ground.deal_starts(rng)
+    ground.starts, ground.is_generated = ground.deal_starts(rng), True
     ground.to_cover &= regions == regions[ground.starts[0]]
     ground.haste = TRAINING_HASTE if purpose_of(seed) == Purpose.TRAINING else 1
     return ground

@@ -4,11 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from actors.conventions.routes.bookings import Nearness, nearness_of
-from actors.conventions.routes.docking import docked
-from actors.conventions.routes.graph import MAX_CELLS, Graph, graph_of
-from actors.conventions.routes.rollout import Routes
 from actors.envs.floor import build_floor
+from actors.envs.graph import MAX_CELLS, Graph, Routes, graph_of
+from actors.envs.nearness import Nearness, docked, nearness_of
 from common.env_config import EnvConfig
 from common.errors import InputError
 
@@ -24,6 +22,7 @@ class Ground:
     starts: np.ndarray | None = None  # [robot] cells; if None, each episode draws its own
     unreachable_cells: int = 0  # that `to_cover` leaves out
     routes: Routes | None = None  # from these starts, once they are known
+    is_generated: bool = False
     haste: int = 1  # divides the effort that goes into the routes
 
     def deal_starts(self, rng: np.random.Generator) -> np.ndarray:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numba
 import numpy as np
 
-from actors.conventions.routes.graph import NONE
+from actors.envs.graph import NONE
 
 ALL_MOVES = 0b1111
 

@@ -11,31 +11,41 @@ import numba
 import numpy as np
 
 from actors.conventions.fleet_guides import Greedy, MendedRoutes
-from actors.conventions.routes.bookings import Nearness
 from actors.conventions.routes.distances import Ruler
-from actors.conventions.routes.graph import NONE
 from actors.conventions.routes.live import Drift, saved_by
 from actors.conventions.routes.pieces import Pieces
-from actors.conventions.traffic import legal_moves, open_moves, traffic_of
-from actors.envs.fleet import MOVES, REMAINING, WAIT, Fleet, Standing, hold, may_enter, slip_chances
+from actors.conventions.traffic import Traffic, legal_moves, open_moves, traffic_of
+from actors.envs.fleet import (
+    MOVES,
+    REMAINING,
+    WAIT,
+    Fleet,
+    Standing,
+    claim,
+    may_enter,
+    slip_chances,
+)
+from actors.envs.graph import NONE
 from actors.envs.search import first_move
 from actors.observers.base import TeamObserver
 from actors.observers.squashing import ON, squash
 from common.specs import Arrays, ArraySpec, InputSpec
 
 _REACH = 3
-_STEPS = np.array([[0, -1], [-1, 0], [0, 1], [1, 0]])
+_HEADINGS = np.array([[0, -1], [-1, 0], [0, 1], [1, 0]])
 _SQUARE = np.mgrid[-_REACH : _REACH + 1, -_REACH : _REACH + 1].reshape(2, -1).T
 # The spots that a robot sees, nearest first, and the spot that each move leads to from each.
 _SPOTS = _SQUARE[abs(_SQUARE).sum(1).argsort(kind="stable")][: 2 * _REACH * (_REACH + 1) + 1]
-_LEADS_TO = (_SPOTS[:, None, None] + _STEPS[:, None] == _SPOTS).all(-1)
+_LEADS_TO = (_SPOTS[:, None, None] + _HEADINGS[:, None] == _SPOTS).all(-1)
 _NEXT_SPOT = np.where(_LEADS_TO.any(-1), _LEADS_TO.argmax(-1), NONE)
 _SEEN = len(_SPOTS)
 
-# Where each part of an observation begins, after the floor.
-_UNCOVERED, _ROUTE, _PER_MOVE = _SEEN, 2 * _SEEN, 3 * _SEEN
-_STANDING = _PER_MOVE + 3 * 4
-_OBSERVATION_SIZE = _STANDING + 7
+# Where each part of an observation begins: planes of spots, numbers by action, and single ones.
+_FLOOR, _UNCOVERED, _ROUTE, _GUIDED = range(0, 4 * _SEEN, _SEEN)
+_SLIPS, _GAINS, _SINGLES = range(_GUIDED + 4, _GUIDED + 16, 4)
+_FEW_LEFT, _MANY_LEFT, _TO_GOAL, _LENGTH, _SLACK, _EXCESS, _MEAN, _OBSERVATION_SIZE = range(
+    _SINGLES, _SINGLES + 8
+)
 
 
 class _Outlook(NamedTuple):
@@ -52,7 +62,6 @@ class _World:
     def __init__(self, fleet: Fleet, has_routes: bool) -> None:
         self.now, robots = fleet.now, len(fleet.now.working)
         self.guide = (MendedRoutes if has_routes else Greedy)(fleet)
-        self._hindered = np.zeros(robots, np.int64)
         self.outlook = _Outlook(
             np.zeros((robots, 4)),
             np.zeros((robots, len(MOVES))),
@@ -65,25 +74,21 @@ class _World:
         """Fill in `observation` [turn, feature]. Returns a robot's progress in the last step."""
         now, guide, outlook = self.now, self.guide, self.outlook
         wishes = guide.wishes()
-        self.traffic = traffic_of(now, wishes, self._hindered)
+        self.traffic = traffic_of(now, wishes)
         self.team, progress = _observe(now, outlook, wishes, self.traffic.order, observation)
         if isinstance(guide, MendedRoutes):
             live, order = guide.routes, self.traffic.order
             progress += guide.steps_saved
             _add_routes(live.pieces, live.ruler, live.drift, now, outlook, order, observation)
         _add_gains(now, outlook, self.traffic.order, observation)
-        self._claims = self.traffic.holders.copy()
         return progress / self.team
 
     def look(self, turns: range, actions: np.ndarray, views: np.ndarray, masks: np.ndarray) -> None:
-        if turns.start < self.team:
-            order, holders, duties = self.traffic
-            if len(turns) > 1:
-                self._claims[:] = holders
-            _look(
-                self.now.neighbours, *self.now.nearness, self._claims, order, duties,
-                *self.outlook[2:], turns.start, min(turns.stop, self.team), actions, views, masks,
-            )  # fmt: skip
+        if turns.start == 0:
+            self._claims = self.traffic.holders.copy()
+        if (begin := turns.start) < (end := min(turns.stop, self.team)):
+            state = self.now, self.traffic, self.outlook, self._claims
+            _look(*state, begin, end, actions, views, masks)
 
 
 class FleetViews(TeamObserver):
@@ -147,7 +152,7 @@ def _observe(
         for spot in range(_SEEN):
             if around[spot] == NONE:
                 continue
-            out[spot], out[_UNCOVERED + spot] = ON, ON * now.uncovered[around[spot]]
+            out[_FLOOR + spot], out[_UNCOVERED + spot] = ON, ON * now.uncovered[around[spot]]
             for action in range(4):
                 beside = _NEXT_SPOT[spot, action]
                 if beside > spot and around[beside] == NONE:
@@ -157,10 +162,10 @@ def _observe(
             cell = now.neighbours[around[0], move]
             outlook.gains[robot, move] = cell != NONE and now.uncovered[cell]
             outlook.useful[robot] |= int(outlook.gains[robot, move]) << move
-            out[_PER_MOVE + action] = ON * (wishes[robot] >> move & 1)
-            out[_PER_MOVE + 4 + action] = min(ON, int(2.5 * ON * chances[move]))
-        out[_STANDING] = squash(now.tallies[REMAINING] / team, 2)
-        out[_STANDING + 1] = squash(now.tallies[REMAINING] / team, 12)
+            out[_GUIDED + action] = ON * (wishes[robot] >> move & 1)
+            out[_SLIPS + action] = min(ON, int(2.5 * ON * chances[move]))
+        out[_FEW_LEFT] = squash(now.tallies[REMAINING] / team, 2)
+        out[_MANY_LEFT] = squash(now.tallies[REMAINING] / team, 12)
     return team, progress
 
 
@@ -184,13 +189,13 @@ def _add_routes(
                 out[_ROUTE + spot] = ON - squash(pieces.last[robot] - 1 - pieces.slot_of[cell], 4)
         for move in range(4):
             outlook.gains[robot, move] = saved_by(pieces, ruler, drift, robot, move)
-        out[_STANDING + 2] = squash(
+        out[_TO_GOAL] = squash(
             length - pieces.clock[pieces.last[robot] - 1] * drift.steps_per_cost, 4
         )
-        out[_STANDING + 3] = squash(length, 3)
-        out[_STANDING + 4] = squash(longest - length, 3)
-        out[_STANDING + 5] = squash(max(0, length - mean), 3)
-        out[_STANDING + 6] = squash(mean, 12)
+        out[_LENGTH] = squash(length, 3)
+        out[_SLACK] = squash(longest - length, 3)
+        out[_EXCESS] = squash(max(0, length - mean), 3)
+        out[_MEAN] = squash(mean, 12)
 
 
 @numba.njit(cache=True)
@@ -204,20 +209,15 @@ def _add_gains(
         by_slips, as_told = (chances * gains).sum(), max(0.0, 1 - chances.sum())
         for action, move in enumerate(outlook.frames[robot, :WAIT]):
             outlook.worth[robot, move] = by_slips + as_told * gains[move]
-            observation[turn, _PER_MOVE + 8 + action] = ON * (min(max(gains[move], -2), 6) + 2) / 8
+            observation[turn, _GAINS + action] = ON * (min(max(gains[move], -2), 6) + 2) / 8
 
 
 @numba.njit(cache=True)
 def _look(
-    neighbours: np.ndarray,
-    near_firsts: np.ndarray,
-    near_cells: np.ndarray,
+    now: Standing,
+    traffic: Traffic,
+    outlook: _Outlook,
     claims: np.ndarray,
-    order: np.ndarray,
-    duties: np.ndarray,
-    around: np.ndarray,
-    frames: np.ndarray,
-    useful: np.ndarray,
     begin: int,
     end: int,
     actions: np.ndarray,
@@ -225,21 +225,17 @@ def _look(
     masks: np.ndarray,
 ) -> None:
     """A view shows the spots that other robots hold, by standing or by the earlier picks."""
+    order, frames = traffic.order, outlook.frames
     for turn in range(begin, end):
         if turn:
             robot = order[turn - 1]
             move = frames[robot, actions[turn - 1]]
-            if move != WAIT and may_enter(claims, neighbours[around[robot, 0], move], robot):
-                hold(
-                    Nearness(near_firsts, near_cells),
-                    claims,
-                    neighbours[around[robot, 0], move],
-                    robot,
-                )
+            if move != WAIT:
+                claim(now.nearness, claims, now.neighbours[now.positions[robot], move], robot)
         robot = order[turn]
-        for spot, cell in enumerate(around[robot]):
+        for spot, cell in enumerate(outlook.around[robot]):
             views[turn - begin, spot] = ON * (cell != NONE and not may_enter(claims, cell, robot))
-        is_open = open_moves(neighbours, claims, around[robot, 0], robot)
-        legal = legal_moves(is_open, duties[robot], useful[robot])
+        is_open = open_moves(now.neighbours, claims, now.positions[robot], robot)
+        legal = legal_moves(is_open, traffic.duties[robot], outlook.useful[robot])
         for action, move in enumerate(frames[robot]):
             masks[turn - begin, action] = legal >> move & 1

@@ -77,8 +77,8 @@ class FloorsTask(PresentedTask):
         notes = coverage_notes(scores, self._unreachable_cells)
         if scores["failed_robots"]:
             notes.append(
-                f"In the mean, {scores['failed_robots']:.3g} robots failed, and cut off "
-                f"{scores['cut_off_cells']:.3g} cells."
+                f"Failed robots in an episode: {scores['failed_robots']:.3g}. "
+                f"Cells that they cut off: {scores['cut_off_cells']:.1f}."
             )
         return notes
 

@@ -146,7 +146,7 @@ def _conclude(
         name: Evaluation(task, task.baseline(name, terms.eval_seed), seeds).finish()
         for name, task in owners.items()
     }
-    y_name = return_name(owners["random"].columns(baselines["random"]))
+    y_name = next(return_name(owners[name].columns(scores)) for name, scores in baselines.items())
     write_results(out, curves, labels, baselines, y_name)
 
     steps = next(iter(trials.values())).max_steps

@@ -10,7 +10,7 @@ from itertools import islice, product
 import numpy as np
 from scipy import ndimage
 
-from actors.conventions.routes.graph import FAR, NONE, graph_of
+from actors.envs.graph import FAR, NONE, graph_of
 from pcrl.planning.clearance import Space
 from pcrl.planning.lattice import Lattice, Place
 from pcrl.planning.occupancy import rotation

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from actors.conventions.routes.graph import inlined, kernel
+from actors.envs.graph import inlined, kernel
 from pcrl.planning.occupancy import Raster
 
 SLACK = 1e-7  # metres, so that rounding does not decide an exact fit

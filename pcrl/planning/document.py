@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from actors.conventions.routes.graph import NONE
 from actors.conventions.routes.planner import Outcome, quarter_turns
+from actors.envs.graph import NONE
 from common import __version__
 from pcrl.planning.missions import Mission
 from pcrl.planning.waits import waits_of

@@ -10,7 +10,7 @@ from itertools import product
 import numpy as np
 from scipy.cluster.hierarchy import DisjointSet
 
-from actors.conventions.routes.graph import NONE
+from actors.envs.graph import NONE
 from pcrl.planning.clearance import Space
 from pcrl.planning.lattice import Lattice
 

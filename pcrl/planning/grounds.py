@@ -5,8 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from actors.conventions.routes.graph import NONE
-from actors.conventions.routes.rollout import Routes
+from actors.envs.graph import NONE, Routes
 from actors.envs.ground import Ground
 from common.errors import InputError
 from common.maps import PICTURES, ROS_MAPS
@@ -34,8 +33,10 @@ def planned_ground(path: Path) -> tuple[Ground, Mission]:
     in_time = ground.graph.cells_at(np.array(stored.document["paths"])).T.ravel()
     cells, arrivals = np.unique(in_time, return_index=True)
     arrivals = np.sort(arrivals[(cells != NONE) & wanted[cells]])
-    if len(arrivals) == np.count_nonzero(wanted):  # unless the map has gained floor since
-        robots = arrivals % ground.robots
+    robots, regions = arrivals % ground.robots, ground.graph.regions()
+    # An edited map may have gained floor, or a wall between a robot and its route.
+    are_in_reach = regions[in_time[arrivals]] == regions[ground.starts[robots]]
+    if np.count_nonzero(are_in_reach) == np.count_nonzero(wanted):
         by_robot = in_time[arrivals[robots.argsort(kind="stable")]]
         ground.routes = Routes(by_robot, np.bincount(robots, minlength=ground.robots))
     return ground, mission

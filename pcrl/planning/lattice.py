@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from actors.conventions.routes.graph import MAX_CELLS, NONE, graph_of
+from actors.envs.graph import MAX_CELLS, NONE, graph_of
 from common.errors import InputError
 from pcrl.planning.clearance import Space
 from pcrl.planning.occupancy import Raster, rotation

@@ -4,9 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from actors.conventions.routes.bookings import Nearness
-from actors.conventions.routes.docking import docked
-from actors.conventions.routes.graph import NONE, Job, job_of
+from actors.envs.graph import NONE, Job, job_of
+from actors.envs.nearness import Nearness, docked
 from common.errors import InputError
 from common.process import log
 from pcrl.planning.bridges import bridge_rooms

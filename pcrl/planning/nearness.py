@@ -7,8 +7,8 @@ from itertools import product
 import numpy as np
 from scipy.spatial import KDTree
 
-from actors.conventions.routes.bookings import Nearness, nearness_of
-from actors.conventions.routes.graph import NONE, Graph
+from actors.envs.graph import NONE, Graph
+from actors.envs.nearness import Nearness, nearness_of
 from common.errors import InputError
 from pcrl.planning.clearance import SLACK, gaps
 from pcrl.planning.lattice import Lattice

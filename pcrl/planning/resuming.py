@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from actors.conventions.routes.graph import NONE
+from actors.envs.graph import NONE
 from common.errors import InputError
 from common.process import log
 from pcrl.planning.clearance import Space

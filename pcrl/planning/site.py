@@ -5,8 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
-from actors.conventions.routes.bookings import Nearness, nearness_of
-from actors.conventions.routes.graph import MAX_CELLS, NONE, Graph, graph_of
+from actors.envs.graph import MAX_CELLS, NONE, Graph, graph_of
+from actors.envs.nearness import Nearness, nearness_of
 from common.errors import InputError
 from common.maps import MAX_SIDE, parse_map
 from pcrl.planning.clearance import Space

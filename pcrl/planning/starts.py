@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from actors.conventions.routes.bookings import Nearness
-from actors.conventions.routes.graph import Graph
+from actors.envs.graph import Graph
+from actors.envs.nearness import Nearness
 from common.errors import InputError
 from pcrl.planning.clearance import SLACK, Space
 from pcrl.planning.lattice import Lattice, Place

@@ -3,8 +3,8 @@
 import numba
 import numpy as np
 
-from actors.conventions.routes.bookings import Nearness
-from actors.conventions.routes.graph import NONE
+from actors.envs.graph import NONE
+from actors.envs.nearness import Nearness
 
 
 def stops_of(points: np.ndarray) -> np.ndarray:

@@ -6,8 +6,8 @@ import numpy as np
 
 from actors.conventions.routes.distances import Ruler, blocks_apart, cost, with_tolls
 from actors.conventions.routes.edits import Splice, propose
-from actors.conventions.routes.graph import NONE, inlined, kernel
 from actors.conventions.routes.pieces import Pieces, bend, replace
+from actors.envs.graph import NONE, inlined, kernel
 
 # An edit that could pay only by saving more than this, in eighths of a circle, is not looked at.
 _LIKELY_BEND_SAVED = 8

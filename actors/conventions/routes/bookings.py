@@ -5,34 +5,13 @@ other. So no robot enters a place in the step in which another leaves it, every 
 order in time, and robots that keep that order cannot deadlock.
 """
 
-from typing import NamedTuple
-
 import numpy as np
 
-from actors.conventions.routes.graph import NONE, kernel
+from actors.envs.graph import NONE, kernel
+from actors.envs.nearness import Nearness
 
 FOREVER = 1 << 30
 NEXT, BEGIN, END, ROBOT = range(4)
-
-
-class Nearness(NamedTuple):
-    """Cell c is near `cells[firsts[c] : firsts[c + 1]]`, itself among them."""
-
-    firsts: np.ndarray
-    cells: np.ndarray
-
-    def around(self, cells: np.ndarray) -> np.ndarray:
-        """The cells that are near each of these, joined."""
-        return np.concatenate([self.cells[self.firsts[c] : self.firsts[c + 1]] for c in cells])
-
-
-def nearness_of(cells: int, pairs: np.ndarray | None = None) -> Nearness:
-    """`pairs` is [pair, 2], each pair once. Without any, a robot fills just its own cell."""
-    own = np.arange(cells, dtype=np.int32)
-    one, other = (own[:0], own[:0]) if pairs is None else pairs.astype(np.int32).T
-    these, those = np.concatenate([own, one, other]), np.concatenate([own, other, one])
-    firsts = np.append(0, np.bincount(these).cumsum())
-    return Nearness(firsts, those[these.argsort(kind="stable")])
 
 
 class Bookings:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from actors.conventions.routes.graph import FAR, MAX_CELLS, NONE, Graph, Job, inlined, kernel
+from actors.envs.graph import FAR, MAX_CELLS, NONE, Graph, Job, inlined, kernel
 
 CANDIDATES = 8
 _REACH = 4  # of the table, in steps

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from actors.conventions.routes.distances import Ruler
-from actors.conventions.routes.graph import NONE, inlined
 from actors.conventions.routes.pieces import Pieces
+from actors.envs.graph import NONE, inlined
 
 Splice = tuple[int, int, int, int, int, int, int]
 UNUSED = (NONE, NONE, NONE, NONE, NONE, NONE, NONE)

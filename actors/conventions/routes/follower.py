@@ -3,11 +3,10 @@
 import numpy as np
 
 from actors.conventions.routes.distances import Ruler, moves_towards, ruler_of
-from actors.conventions.routes.graph import MAX_CELLS, NONE, Job, graph_of, job_of, kernel
-from actors.conventions.routes.rollout import Routes
 from actors.conventions.routes.search import agreed_routes
 from actors.envs.coverage_baselines import Nearest
 from actors.envs.floor import BORDER, Floor
+from actors.envs.graph import MAX_CELLS, NONE, Job, Routes, graph_of, job_of, kernel
 from actors.envs.search import first_move
 from common.errors import InputError
 from common.specs import Arrays

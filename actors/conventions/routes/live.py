@@ -16,10 +16,9 @@ from actors.conventions.routes.distances import (
     moves_towards,
     ruler_of,
 )
-from actors.conventions.routes.graph import FAR, MAX_CELLS, NONE, Graph, Job, inlined, kernel
 from actors.conventions.routes.mending import mend, prices_for
 from actors.conventions.routes.pieces import Pieces, cut, replace, set_clocks
-from actors.conventions.routes.rollout import Routes
+from actors.envs.graph import FAR, MAX_CELLS, NONE, Graph, Job, Routes, inlined, kernel
 
 _STEP = 12  # a step's cost, so that tolls can be fractions of it
 _MOST_DRIFT = 0.35  # at a half, no robot would make headway against it
@@ -41,10 +40,11 @@ class LiveRoutes:
         """The caller changes `positions` in place and calls `follow`, or `graph` and `drop`."""
         everywhere, open_ends = np.ones(len(graph.places), bool), np.full_like(positions, NONE)
         self._backwards = Job(graph, everywhere, open_ends, positions)
+        self._positions = positions
         self.ruler = ruler_of(Job(graph, everywhere, positions, open_ends), _PAIRS_PER_CELL)
         self.ruler.tolls[0] = _STEP
         self.drift = Drift(1 / _STEP, np.zeros(4))
-        self.working, self._stream = np.ones(len(positions), bool), np.zeros(1, np.uint64)
+        self._working, self._stream = np.ones(len(positions), bool), np.zeros(1, np.uint64)
         self._lay_out([route[::-1] for route in routes.split()])
 
     def _lay_out(self, backwards: list[np.ndarray]) -> None:
@@ -55,15 +55,15 @@ class LiveRoutes:
 
     def follow(self) -> None:
         """Start each route where its robot is now, without the cells that robots stand on."""
-        _follow(self.pieces, self.ruler, self._backwards.homes, self.working, self._buffers)
+        _follow(self.pieces, self.ruler, self._positions, self._working, self._buffers)
 
     def drop(self, working: np.ndarray, left: np.ndarray, shares: bool) -> None:
         """Robots have failed, and the ruler knows it. `left` marks the cells still to cover.
 
         If it `shares`, what a robot can no longer do joins the end of a route that ends near.
         """
-        self.working, ruler = working.copy(), self.ruler
-        positions, orphans = self._backwards.homes, []
+        self._working, ruler = working.copy(), self.ruler
+        positions, orphans = self._positions, []
         routes = self.pieces.routes().split()
         for robot, route in enumerate(routes):
             route = route[left[route] != 0]
@@ -104,7 +104,7 @@ class LiveRoutes:
 
     def mend(self, cells_left: int, haste: int) -> float:
         """Returns the steps that it saved, over all routes."""
-        pieces, working = self.pieces, self.working
+        pieces, working = self.pieces, self._working
         lengths, team = pieces.clock[pieces.last], np.count_nonzero(working)
         edits = min(
             _EDITS_PER_ROBOT // haste, min(_EDITS_PER_CELL * cells_left, _EDITS_PER_TEAM) // team
@@ -115,7 +115,7 @@ class LiveRoutes:
 
     def approaches(self) -> np.ndarray:
         """[robot] the set of moves that begin a shortest way to the next cell of its route."""
-        moves = np.zeros(len(self.working), np.int64)
+        moves = np.zeros(len(self._working), np.int64)
         _approach(self.pieces, self.ruler, moves)
         return moves
 

@@ -4,13 +4,13 @@ import numpy as np
 
 from actors.conventions.routes.annealing import STRIDE, Prices, attempt, scrambled
 from actors.conventions.routes.distances import Ruler
-from actors.conventions.routes.graph import NONE, inlined, kernel
 from actors.conventions.routes.pieces import Pieces
+from actors.envs.graph import NONE, inlined, kernel
 
 _TEMPERATURE = 0.02  # in steps
 _BEND = 0.03  # for an eighth of a circle; without it, a plan's lanes would soon zigzag
 _NEAR_EDITS, _NEAR_SLOTS = 60, 3  # of each route's edits, the last stay this near its robot
-_FAR_SHARE = 16  # of 256 edits
+_FAR_EVERY = 16  # edits, one is with a cell anywhere on a route
 _LEAST_PRICE = 0.2  # of a step on a route far below the mean; at the mean it is 1
 
 
@@ -29,6 +29,11 @@ def _draw(stream: np.ndarray) -> np.uint64:
     return scrambled(stream[0])
 
 
+@inlined
+def _below(stream: np.ndarray, limit: int) -> int:
+    return np.int64((_draw(stream) >> np.uint64(32)) * np.uint64(limit) >> np.uint64(32))  # type: ignore[return-value]
+
+
 @kernel
 def mend(
     pieces: Pieces,
@@ -44,19 +49,17 @@ def mend(
     longest = prices.over_knee.argmax()
     for robot in range(len(working)):
         for left in range(edits * working[robot], 0, -1):
-            bits, slots = np.int64(_draw(stream) >> np.uint64(1)), last[robot] - first[robot] + 1
-            reach = slots if left > _NEAR_EDITS else min(slots, _NEAR_SLOTS)
-            slot, cell = last[robot] - (bits & 0xFFFFF) % reach, NONE
-            if (bits >> 20 & 0xFF) < _FAR_SHARE:
-                # Late in the work the cells lie far apart, and few have a near partner.
-                giver = (robot, robot, longest, (bits >> 32 & 0xFFF) % len(working))[bits >> 28 & 3]
-                size = last[giver] - first[giver] - 1
-                if (
-                    not size
-                    or ruler.regions[cells[last[giver]]] != ruler.regions[cells[last[robot]]]
-                ):
+            slots, cell = last[robot] - first[robot] + 1, NONE
+            slot = last[robot] - _below(
+                stream, slots if left > _NEAR_EDITS else min(slots, _NEAR_SLOTS)
+            )
+            # Late in the work the cells lie far apart, and few have a near partner.
+            if left % _FAR_EVERY == 0:
+                giver = (robot, robot, longest, _below(stream, len(working)))[_below(stream, 4)]
+                size, regions = last[giver] - first[giver] - 1, ruler.regions
+                if not size or regions[cells[last[giver]]] != regions[cells[last[robot]]]:
                     continue
-                cell = cells[last[giver] - 1 - (bits >> 44) % size]
-                if giver != robot:
-                    slot = first[robot] + (bits >> 30 & 1)
+                cell = cells[first[giver] + 1 + _below(stream, size)]
+                if giver != robot:  # another's cell is tried at the route's end
+                    slot = first[robot] + _below(stream, 2)
             attempt(pieces, ruler, prices, working, robot, slot, cell, _draw(stream), buffers)

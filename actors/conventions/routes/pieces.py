@@ -10,8 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from actors.conventions.routes.distances import Ruler, cost
-from actors.conventions.routes.graph import NONE, Job, inlined, kernel
-from actors.conventions.routes.rollout import Routes
+from actors.envs.graph import NONE, Job, Routes, inlined, kernel
 
 LONGEST_PIECE = 1024
 

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from actors.conventions.routes.bookings import Nearness
 from actors.conventions.routes.distances import ruler_of
-from actors.conventions.routes.graph import Graph, Job
 from actors.conventions.routes.rollout import rollout
 from actors.conventions.routes.search import Schedule, Search, groups_for
 from actors.conventions.routes.separation import Gridlock, Separation
 from actors.conventions.routes.timetable import free_paths, padded
+from actors.envs.graph import Graph, Job
+from actors.envs.nearness import Nearness
 from common.process import usable_cores
 
 _SEED_STRIDE = 1000  # between the seeds of searches that run side by side

@@ -1,21 +1,9 @@
 """The first routes: robots take turns to claim the nearest cell that is left."""
 
-from typing import NamedTuple
-
 import numpy as np
 
 from actors.conventions.routes.distances import Ruler, begin_search
-from actors.conventions.routes.graph import FAR, NONE, Job, inlined, kernel
-
-
-class Routes(NamedTuple):
-    """The cells that each robot must visit, in order. Shortest ways join them."""
-
-    cells: np.ndarray  # int32, one robot's after another's
-    counts: np.ndarray  # [robot]
-
-    def split(self) -> list[np.ndarray]:
-        return np.split(self.cells, self.counts.cumsum()[:-1])
+from actors.envs.graph import FAR, NONE, Job, Routes, inlined, kernel
 
 
 def rollout(job: Job, ruler: Ruler) -> Routes:

@@ -10,7 +10,7 @@ import numpy as np
 
 from actors.conventions.routes.bookings import BEGIN, END, FOREVER, NEXT, Bookings
 from actors.conventions.routes.distances import Ruler, at_least
-from actors.conventions.routes.graph import NONE
+from actors.envs.graph import NONE
 
 # Among equally short ways, the search tries to save a turn only this far back.
 _STEPS_PER_TURN = 16

@@ -9,9 +9,9 @@ import numpy as np
 
 from actors.conventions.routes.annealing import Prices, anneal
 from actors.conventions.routes.distances import Ruler
-from actors.conventions.routes.graph import Job
 from actors.conventions.routes.pieces import Pieces, cut, total_bend
-from actors.conventions.routes.rollout import Routes, rollout
+from actors.conventions.routes.rollout import rollout
+from actors.envs.graph import Job, Routes
 
 _CELLS_PER_GROUP = 4000
 _MOST_GROUPS = 64

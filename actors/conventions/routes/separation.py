@@ -5,12 +5,12 @@ from itertools import count
 
 import numpy as np
 
-from actors.conventions.routes.bookings import Nearness
 from actors.conventions.routes.distances import ruler_of
-from actors.conventions.routes.graph import NONE, Graph, Job
-from actors.conventions.routes.rollout import Routes, rollout
+from actors.conventions.routes.rollout import rollout
 from actors.conventions.routes.search import Schedule, Search
 from actors.conventions.routes.timetable import Timetable, padded
+from actors.envs.graph import NONE, Graph, Job, Routes
+from actors.envs.nearness import Nearness
 
 _FENCINGS = 4  # the last one fences in every robot
 

@@ -4,11 +4,11 @@ from collections import deque
 
 import numpy as np
 
-from actors.conventions.routes.bookings import Bookings, Nearness, nearness_of
+from actors.conventions.routes.bookings import Bookings
 from actors.conventions.routes.distances import Ruler
-from actors.conventions.routes.graph import NONE, Job
-from actors.conventions.routes.rollout import Routes
 from actors.conventions.routes.safe_paths import safe_path
+from actors.envs.graph import NONE, Job, Routes
+from actors.envs.nearness import Nearness, nearness_of
 
 _MOST_FAILURES = 6  # of one robot in one pass
 _NO_PATH = np.zeros(0, np.int32)

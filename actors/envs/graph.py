@@ -1,4 +1,4 @@
-"""A floor as a graph of numbered cells, and the job that a team has on it."""
+"""A floor as a graph of numbered cells, the job that a team has on it, and routes for that."""
 
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -73,6 +73,16 @@ class Job:
             # A robot that leaves at all ends with a move that covers nothing new.
             moves += len(self.homes) * bool(moves and not self.wanted[self.homes].any())
         return int(max(-(-moves // len(self.starts)), trips[self.wanted].max(initial=0)))
+
+
+class Routes(NamedTuple):
+    """The cells that each robot must visit, in order. Shortest ways join them."""
+
+    cells: np.ndarray  # int32, one robot's after another's
+    counts: np.ndarray  # [robot]
+
+    def split(self) -> list[np.ndarray]:
+        return np.split(self.cells, self.counts.cumsum()[:-1])
 
 
 def job_of(graph: Graph, to_cover: np.ndarray, starts: np.ndarray, homes: np.ndarray) -> Job:
