@@ -95,11 +95,12 @@ def decisions(plan: Path, seed: int) -> Record:
                 positions[robot] = x - 1, y
     median, most, longest = (1e3 * np.quantile(seconds, (0.5, 0.99, 1))).tolist()
     times = {"mean_ms": 1e3 * fmean(seconds), "median_ms": median, "p99_ms": most}
-    return times | {"longest_ms": longest, "steps": len(seconds), "set_up_seconds": set_up}
+    times |= {"longest_ms": longest, "steps": len(seconds), "set_up_seconds": set_up}
+    return times | {"yardstick": yardstick()["steps"]}
 
 
 def decisions_table(maps: Path, results: Path) -> None:
-    keys = "mean_ms", "median_ms", "p99_ms", "longest_ms", "steps", "set_up_seconds"
+    keys = "mean_ms", "median_ms", "p99_ms", "longest_ms", "steps", "set_up_seconds", "yardstick"
     row("Map", "Robots", "Seed", *keys)
     row(*["---"] * (3 + len(keys)))
     for name in ("random-32-32-10.map", "Berlin_1_256.map"):
@@ -119,9 +120,8 @@ def decisions_table(maps: Path, results: Path) -> None:
                 measure = partial(decisions, Path(folder, "plan.json"), seed)
                 with one_core():
                     run = measured(results, f"{name}, decisions, seed {seed}", measure)
-                row(Path(name).stem, robots, seed, *(f"{run[key]:.3g}" for key in keys))
-    with one_core():
-        print(f"\nYardstick: {measured(results, 'yardstick', yardstick)['steps']:,.0f} steps/s\n")
+                row(Path(name).stem, robots, seed, *(f"{run[key]:.4g}" for key in keys))
+    print()
 
 
 def main() -> None:
