@@ -5,6 +5,7 @@ import urllib.request
 from pathlib import Path
 
 import numpy as np
+import pytest
 import torch
 from forked import pcrl
 from prometheus_client.parser import text_string_to_metric_families
@@ -20,6 +21,7 @@ from learner.trainer import Trainer
 from replay.plan import STARTS, TablePlan
 
 UP, LEFT, DOWN, RIGHT = range(4)
+needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")
 
 # The paper's Table 1 with exact values: [state][micro-step][action].
 TABLE_1 = np.array(

@@ -1,10 +1,12 @@
-"""For torchrun: each learner trains on its half of a batch, beside one that has all of it."""
+"""For torchrun: each learner trains on its share of a batch, beside one that has all of it."""
+
+import sys
 
 import numpy as np
-import torch
-from helpers import config_and_samples, tensors
+from helpers import config_and_samples
 
-from learner.group import DistributedGroup, connected
+from learner.devices import choose_device
+from learner.group import ALONE, DistributedGroup, connected
 from learner.ranks import own_rank
 from learner.trainer import Trainer
 from replay.plan import PROBABILITIES
@@ -17,19 +19,18 @@ CASES = {
 }
 
 
-def largest_gap(preset, changes, rank, group):
+def largest_gap(preset, changes, rank, group, device):
     """Between the two ways, over all that a checkpoint holds, as a share of how far it moved."""
     config, spec, samples = config_and_samples(preset, learning__precision="float32", **changes)
-    together, alone = (
-        Trainer(config, spec, torch.device("cpu"), **one) for one in ({"group": group}, {})
-    )
+    together, alone = (Trainer(config, spec, device, True, one) for one in (group, ALONE))
     before, rng = alone.save(), np.random.default_rng(0)
     for _ in range(4):
         order = rng.integers(32, size=32)
         batch = {name: column[order] for name, column in samples.items()}
         batch[PROBABILITIES] = np.sort(rng.uniform(0.01, 1, 32)).astype(np.float32)
-        alone.update(tensors(batch), 1e-3)
-        together.update({name: rows.chunk(2)[rank] for name, rows in tensors(batch).items()}, 1e-3)
+        whole = alone.upload(batch)
+        alone.update(whole, 1e-3)
+        together.update({name: rows.chunk(group.size)[rank] for name, rows in whole.items()}, 1e-3)
     after, ours = alone.save(), together.save()
 
     def distance(part, other):
@@ -40,7 +41,8 @@ def largest_gap(preset, changes, rank, group):
 
 if __name__ == "__main__":
     with connected(rank := own_rank()):
-        group = DistributedGroup(torch.device("cpu"), patience_seconds=120)
+        device = choose_device(sys.argv[1], rank)
+        group = DistributedGroup(device, patience_seconds=120)
         for name, case in CASES.items():
-            gap = largest_gap(*case, rank.number, group)
+            gap = largest_gap(*case, rank.number, group, device)
             print(f"{rank.number},{name},{gap}\n", end="", flush=True)

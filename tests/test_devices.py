@@ -6,7 +6,7 @@ from unittest import mock
 import numpy as np
 import pytest
 import torch
-from helpers import config_and_samples, journal, succeed
+from helpers import config_and_samples, journal, needs_cuda, succeed
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves, tree_map
 
@@ -16,8 +16,6 @@ from learner.devices import GraphedUpdate, choose_device
 from learner.trainer import Trainer
 from replay.plan import KEYS
 from replay.table import Table
-
-needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")
 
 NETWORKS = {preset: (preset, {}) for preset in PRESETS if not preset.startswith(("open", "table"))}
 NETWORKS |= {
