@@ -1,4 +1,4 @@
-PYTHON ?= python3
+PYTHON ?= python$(file < .python-version)
 BIN := .venv/bin
 PEERS_PYTHON := .venv-peers/bin/python
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
@@ -51,14 +51,15 @@ bench-all: .venv/installed-bench .venv-peers/installed
 docs: .venv/installed
 	$(BIN)/python docs/make_settings_page.py > docs/settings.md
 
-.venv/installed: pyproject.toml constraints.txt
-	$(PYTHON) -m venv .venv
+.venv/pyvenv.cfg .venv-peers/pyvenv.cfg: .python-version
+	$(PYTHON) -m venv --clear $(@D)
+
+.venv/installed: .venv/pyvenv.cfg pyproject.toml constraints.txt
 	$(INSTALL) torch==2.13.0 --editable .
 	touch $@
 
 # The peers get the same torch and NumPy as pcrl.
-.venv-peers/installed: benchmarks/peer-requirements.txt constraints.txt
-	$(PYTHON) -m venv .venv-peers
+.venv-peers/installed: benchmarks/peer-requirements.txt .venv-peers/pyvenv.cfg constraints.txt
 	$(PEERS_PYTHON) -m pip install --quiet --constraint constraints.txt torch==2.13.0 numpy
 	$(PEERS_PYTHON) -m pip install --quiet --no-deps --requirement $<
 	touch $@

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -20,23 +20,22 @@ if TYPE_CHECKING:
     from actors.policy import Policy
 
 _ATTEMPTS = 4
-Result = TypeVar("Result")
 
 
 @health.stalls_raised()
-def despite_failures(evaluate: Callable[[], Result]) -> Result:
+def despite_failures[Result](evaluate: Callable[[], Result]) -> Result:
     """An environment that fails or hangs now and then must not fail a whole run at its very end."""
     for _ in range(_ATTEMPTS - 1):
         try:
             return evaluate()
-        except (RunError, OSError):
+        except RunError, OSError:
             raise
         except Exception:
             log.warning("an evaluation failed, and begins again", exc_info=True)
     return evaluate()
 
 
-def trained_player(config: Config, task: Task, weights: Arrays | None) -> "Callable[[int], Policy]":
+def trained_player(config: Config, task: Task, weights: Arrays | None) -> Callable[[int], Policy]:
     """Without `weights`, the network is as the run's seed first made it."""
     from actors.policy import Policy  # baselines play without torch, which is slow to load
     from common.networks import build_network

@@ -201,7 +201,7 @@ class Config(Settings):
         names["network.encoder"] = self.network.encoder
         return {key: module for key, name in names.items() if (module := module_of(name or ""))}
 
-    def changes_from(self, stored: "Config") -> dict[str, tuple[Any, Any]]:
+    def changes_from(self, stored: Config) -> dict[str, tuple[Any, Any]]:
         """The dotted keys that differ, each with its stored value and this one."""
         old, new = flatten(stored.model_dump()), flatten(self.model_dump())
         return {key: (old[key], new[key]) for key in old if old[key] != new[key]}

@@ -7,6 +7,7 @@ import re
 import sys
 import sysconfig
 import traceback
+from annotationlib import Format
 from collections.abc import Callable, Collection, Iterator
 from importlib.machinery import ModuleSpec, PathFinder
 from importlib.util import module_from_spec
@@ -210,17 +211,21 @@ class Factory:
         with blamed_on(self.name), _imports_from(self._folder):
             return self._function(*arguments, **keywords)
 
+    def _signature(self) -> inspect.Signature:
+        # An annotation may name what is imported only for type checkers.
+        return inspect.signature(self._function, annotation_format=Format.FORWARDREF)
+
     def takes(self, /, *arguments: Any, **keywords: Any) -> bool:
         try:
-            inspect.signature(self._function).bind(*arguments, **keywords)
-        except (TypeError, ValueError):
+            self._signature().bind(*arguments, **keywords)
+        except TypeError, ValueError:
             return False
         return True
 
     @property
     def defaults(self) -> dict[str, Any]:
         try:
-            parameters = inspect.signature(self._function).parameters
+            parameters = self._signature().parameters
         except ValueError:  # a compiled function may have no signature
             return {}
         return {name: parameter.default for name, parameter in parameters.items()}

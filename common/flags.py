@@ -1,7 +1,6 @@
 """Command lines made from typed settings: one flag, with its help, for every field."""
 
 import argparse
-import re
 from collections.abc import Collection, Sequence
 from typing import Any, Literal, NoReturn, get_args, get_origin
 
@@ -24,8 +23,6 @@ class CommandLine(argparse.ArgumentParser):
         usage = f"%(prog)s {operands} [flags]".replace("  ", " ")
         super().__init__(program, usage, description, allow_abbrev=False)
         self._flags: list[str] = []
-        # Before Python 3.14, argparse takes a value such as -1.5,0.5 for a flag.
-        self._negative_number_matcher = re.compile(r"-\.?\d")
 
     def error(self, message: str) -> NoReturn:
         raise InputError(message)

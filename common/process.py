@@ -133,7 +133,7 @@ def usable_memory(cgroup: Path = _CGROUPS) -> int:
 
 def usable_cores(cgroup: Path = _CGROUPS) -> int:
     """The cores that this process may really use, given its affinity and cgroup quotas."""
-    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+    cores = os.process_cpu_count() or 1
     quota_files = [[folder / "cpu.max"] for folder in _own_cgroups(cgroup)]
     quota_files.append([cgroup / "cpu/cpu.cfs_quota_us", cgroup / "cpu/cpu.cfs_period_us"])
     for files in quota_files:

@@ -1,7 +1,7 @@
 """Typed settings: their base class, and validation that fails in one line."""
 
 from collections.abc import Iterator, Mapping
-from typing import Any, TypeVar
+from typing import Any
 
 from pydantic import BaseModel, ConfigDict, ValidationError, ValidationInfo, field_validator
 from pydantic.fields import FieldInfo
@@ -19,9 +19,6 @@ class Settings(BaseModel):
         if isinstance(value, bool) and cls.model_fields[str(info.field_name)].annotation != bool:  # noqa: E721
             raise ValueError("does not take true or false")
         return value
-
-
-S = TypeVar("S", bound=Settings)
 
 
 def leaf_fields(model: type[Settings], prefix: str = "") -> Iterator[tuple[str, FieldInfo]]:
@@ -43,7 +40,7 @@ def flatten(nested: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
     return flat
 
 
-def validate(model: type[S], values: Mapping[str, Any], source: str = "") -> S:
+def validate[S: Settings](model: type[S], values: Mapping[str, Any], source: str = "") -> S:
     """Build settings from dotted keys. `source` says where they came from, in errors."""
     where = f"{source}: " if source else ""
     known = dict(leaf_fields(model))

@@ -1,7 +1,7 @@
 # One image for all three roles. From the repository's root:
 #   docker build -f deploy/Dockerfile -t pcrl:local .
 #   docker build -f deploy/Dockerfile -t pcrl-cuda:local --build-arg TORCH_INDEX=https://pypi.org/simple .
-FROM python:3.11-slim-bookworm
+FROM python:3.14-slim-bookworm
 
 # PyPI's torch brings gigabytes of CUDA, which only a learner on a GPU needs.
 ARG TORCH_INDEX=https://download.pytorch.org/whl/cpu

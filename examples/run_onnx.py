@@ -51,7 +51,10 @@ for episode in range(100):
     robots = [Robot(number) for number in range(env.max_num_agents)]
     while env.agents:
         seen = [observations[name] for name in env.possible_agents]
-        actions = team_actions(seen) if is_central else list(map(Robot.act, robots, seen))
+        if is_central:
+            actions = team_actions(seen)
+        else:
+            actions = [robot.act(own) for robot, own in zip(robots, seen, strict=True)]
         observations, *_, infos = env.step(dict(zip(env.possible_agents, actions, strict=True)))
     successes += infos["ada"]["success"]
 print(f"{successes} of 100 episodes succeeded")

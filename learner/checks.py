@@ -31,7 +31,7 @@ def check_access(options: TrainOptions, rank: Rank) -> None:
         raise InputError("learners on several machines need a tcp address in --replay or --bind")
 
 
-def check_only(config: Config, task: "Task", options: TrainOptions) -> None:
+def check_only(config: Config, task: Task, options: TrainOptions) -> None:
     from learner.checkpoints import resumable
     from learner.devices import choose_device
     from learner.replay_plan import checked_plan

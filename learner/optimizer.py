@@ -50,7 +50,7 @@ class Adam:
         with torch.no_grad():
             adam(
                 self._parameters,
-                list(map(_laid_out_like, self._parameters, gradients)),
+                list(map(_laid_out_like, self._parameters, gradients, strict=True)),
                 self._state["exp_avg"],
                 self._state["exp_avg_sq"],
                 [],

@@ -41,7 +41,7 @@ def _is_serial(config: Config, options: TrainOptions, rank: Rank) -> bool:
     return options.serial or bool(options.snapshots) or is_alone
 
 
-def _usual_actors(config: Config, spec: "InputSpec") -> int:
+def _usual_actors(config: Config, spec: InputSpec) -> int:
     # A step in Python costs more than learning from it, unless it has a picture.
     waits_for_steps = spec.columns and not (config.env.batched or spec.columns.pictures)
     return min(8, max(1, usable_cores() // (1 if waits_for_steps else 2)))

@@ -46,11 +46,11 @@ class TrainedPolicy:
         self._policy = trained_player(config, task, weights)(1)
         self._reader = build_reader(config.env, task)
 
-    def drive(self, plan: StrPath) -> "FleetDriver":
+    def drive(self, plan: StrPath) -> FleetDriver:
         """For a policy of `floors`: begin to carry out a plan.json, or the one in a folder."""
         from pcrl.driving import FleetDriver
 
-        def controller_for(ground: "Ground") -> Controller:
+        def controller_for(ground: Ground) -> Controller:
             return trained_player(config, build_task(config, ground=ground), self._weights)(1)
 
         if (config := self.config).env.name != "floors":

@@ -115,7 +115,9 @@ class FleetDriver:
             self._orders = self._controller.act(self._raw, np.array([False]))[0]
         reachable = np.column_stack([now.neighbours[cells], cells])
         self._targets = reachable[range(len(cells)), self._orders]
-        moves = map(Move, np.take(MOVES, self._orders).tolist(), self._points(self._targets))
+        moves = map(
+            Move, np.take(MOVES, self._orders).tolist(), self._points(self._targets), strict=True
+        )
         return dict(zip(self._ids, moves, strict=True))
 
     def _points(self, cells: np.ndarray) -> list[Point]:
@@ -132,7 +134,7 @@ class FleetDriver:
         """The nearest to each."""
         try:
             places = np.asarray_chkfinite([*points.values()], float).reshape(len(points), 2)
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             raise InputError("a position should be two finite numbers, x and y") from None
         apart, cells = self._nearest.query(places)
         if (is_astray := apart > self._reach).any():

@@ -116,7 +116,7 @@ def evaluate(arguments: list[str], program: str) -> int:
     return 0
 
 
-def _ground_from_the_planner(config: Config, changes: dict[str, Any]) -> "Ground | None":
+def _ground_from_the_planner(config: Config, changes: dict[str, Any]) -> Ground | None:
     """Takes env.map out of the changes, if it names a plan or a map that no config can hold."""
     from common.maps import is_for_the_planner
 

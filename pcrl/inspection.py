@@ -61,7 +61,7 @@ def _is_outside(space: spaces.Space, value: Any) -> bool:
     if isinstance(space, spaces.Dict):
         return any(_is_outside(space[key], value[key]) for key in space if key in value)
     if isinstance(space, spaces.Tuple):
-        return any(map(_is_outside, space.spaces, value))
+        return any(map(_is_outside, space.spaces, value, strict=False))
     if not isinstance(space, spaces.Box) or isinstance(value, dict):
         return False
     values = np.ravel(value)

@@ -82,7 +82,7 @@ class SpreadReader(_WholeTeam):
         agents = len(self.names)
         try:
             state = np.asarray_chkfinite(numbers, np.float32).reshape(1, agents, 6 * agents)
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             raise InputError(
                 f"{what} should be {agents} times {6 * agents} finite numbers"
             ) from None

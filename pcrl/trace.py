@@ -19,9 +19,7 @@ Trace = list[dict[str, Any]]
 
 
 class _Tracer:
-    def __init__(
-        self, policy: "Policy", moves: tuple[str, ...], explore: Exploration | None
-    ) -> None:
+    def __init__(self, policy: Policy, moves: tuple[str, ...], explore: Exploration | None) -> None:
         self._policy, self._moves, self._explore = policy, moves, explore
         self.steps: Trace = []
 
@@ -38,7 +36,7 @@ class _Tracer:
 
 
 def trace_episode(
-    task: PresentedTask, policy: "Policy", seed: int, explore: Exploration | None = None
+    task: PresentedTask, policy: Policy, seed: int, explore: Exploration | None = None
 ) -> Trace:
     tracer = _Tracer(policy, task.moves, explore)
     for _ in play(task.environment(1), tracer, evaluation_seeds(1, seed)):

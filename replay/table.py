@@ -45,7 +45,7 @@ class Table:
         try:
             self._columns = {name: spec.zeros(rows) for name, spec in plan.columns.items()}
             self._tree = SumTree(self.slots)
-        except (MemoryError, ValueError):  # NumPy raises the second for an absurd shape
+        except MemoryError, ValueError:  # NumPy raises the second for an absurd shape
             raise InputError(f"this machine cannot give replay {budget} bytes of memory") from None
         self._by_chunk = {
             name: column.reshape(self._chunks, plan.chunk_rows, *column.shape[1:])

@@ -52,7 +52,7 @@ class Process(subprocess.Popen):
 def is_running(pid):
     try:
         status = Path(f"/proc/{pid}/status").read_text()
-    except (FileNotFoundError, ProcessLookupError):
+    except FileNotFoundError, ProcessLookupError:
         return False
     # A process reads as a zombie while its other threads are still ending.
     return not ("State:\tZ" in status and "Threads:\t1\n" in status)

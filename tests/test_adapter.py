@@ -57,6 +57,7 @@ def test_the_adapter_steps_the_real_mpe2_as_it_steps_alone():
         ("Scripted", {}, [1, 1, 1, 1], 4),
         ("Scripted", {"env__kwargs": {"terminates": True}}, [1, 1, 1, 0], 3),
         ("Scripted", {"env__kwargs": {"steps": 99}, "env__time_limit": 4}, [1, 1, 1, 1], 4),
+        ("annotated_for_type_checkers", {"env__kwargs": {"steps": 4}}, [1, 1, 1, 1], 4),
         ("Silent", {}, [1, 1, 1, 1], 3),
     ],
 )

@@ -169,7 +169,7 @@ def test_a_bad_file_is_named(text, words, tmp_path):
     ],
 )
 def test_cores_follow_the_cgroup_quota(files, cores, tmp_path, monkeypatch):
-    monkeypatch.setattr("os.sched_getaffinity", lambda _: set(range(16)))
+    monkeypatch.setattr("os.process_cpu_count", lambda: 16)
     (tmp_path / "cpu").mkdir()
     for name, text in files.items():
         (tmp_path / name).write_text(text)

@@ -4,10 +4,14 @@ import contextlib
 import subprocess
 import sys
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 from gymnasium import spaces
 from pettingzoo import AECEnv, ParallelEnv
+
+if TYPE_CHECKING:
+    from numbers import Integral
 
 
 class Scripted(ParallelEnv):
@@ -286,6 +290,10 @@ _SHARED = Scripted()
 
 def shared():
     return _SHARED
+
+
+def annotated_for_type_checkers(steps: Integral = 4):
+    return Scripted(steps=steps)
 
 
 def nothing():

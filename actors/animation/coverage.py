@@ -26,7 +26,7 @@ class CoverageFilm:
     working: np.ndarray | None = None  # [step, robot], where robots can fail
 
     @classmethod
-    def on_floor(cls, floor: Floor, to_cover: np.ndarray, positions: np.ndarray) -> "CoverageFilm":
+    def on_floor(cls, floor: Floor, to_cover: np.ndarray, positions: np.ndarray) -> CoverageFilm:
         """`to_cover` is [cell], and `positions` [step, robot]."""
         planes = floor.unflatten(floor.walls), floor.unflatten(to_cover)
         return cls(*planes, floor.rows_and_columns(positions))

@@ -15,7 +15,7 @@ def build_task(
     config: Config,
     allow: Collection[str] = (),
     reference: bool = False,
-    ground: "Ground | None" = None,
+    ground: Ground | None = None,
 ) -> PresentedTask:
     """`allow` lists the user's modules that the config may name. With `reference`, the
     environment is the original one that our kernel follows. In floors, `ground` takes the place of

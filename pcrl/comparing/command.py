@@ -123,7 +123,7 @@ def compare(arguments: list[str], program: str) -> int:
 
 
 def _conclude(
-    out: Path, trials: Mapping[Path, Config], tasks: Mapping[str, "PresentedTask"], terms: Terms
+    out: Path, trials: Mapping[Path, Config], tasks: Mapping[str, PresentedTask], terms: Terms
 ) -> None:
     from rich import box
     from rich.console import Console

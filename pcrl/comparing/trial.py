@@ -81,14 +81,14 @@ def check_can_continue(run: Path, config: Config, terms: Terms) -> None:
 
 class Snapshot(NamedTuple):
     point: Point  # its counters and scores
-    lengths: "np.ndarray"  # of the evaluation's episodes
-    player: "Callable[[int], Policy]"
+    lengths: np.ndarray  # of the evaluation's episodes
+    player: Callable[[int], Policy]
 
 
 class Trained(NamedTuple):
     run: Path
     config: Config
-    task: "PresentedTask"
+    task: PresentedTask
     terms: Terms
     device: str
 

@@ -25,7 +25,7 @@ def _earlier_files(folder: Path) -> set[str]:
     try:
         earlier = json.loads((folder / PLAN_FILE).read_bytes())
         return _files_of([int(robot) for robot in earlier["robots"]]) if earlier["pcrl"] else set()
-    except (OSError, ValueError, LookupError, TypeError, RecursionError):
+    except OSError, ValueError, LookupError, TypeError, RecursionError:
         return set()
 
 

@@ -41,7 +41,7 @@ class Lattice:
         """Metres [..., 2] to columns and rows, not rounded."""
         return (points - self.origin) @ np.linalg.inv(self.axes)
 
-    def window(self, low: np.ndarray, high: np.ndarray) -> "Lattice":
+    def window(self, low: np.ndarray, high: np.ndarray) -> Lattice:
         """The part from one place up to another, where `low` becomes (0, 0)."""
         (left, top), size = low.tolist(), np.minimum(high, (self.columns, self.rows)) - low
         part = Lattice(self.origin + low @ self.axes, self.yaw, self.pitch, *size.tolist())

@@ -32,7 +32,7 @@ class Raster:
         """Equal for rasters whose pixels lie at the same places."""
         return self.free.shape, self.resolution, self.origin, self.yaw
 
-    def may_overlap(self, other: "Raster") -> bool:
+    def may_overlap(self, other: Raster) -> bool:
         corners = np.array([[0, 0], [0, 1], [1, 0], [1, 1]]) * self.free.shape[::-1]
         there = other.to_pixels(self.to_metres(corners))
         return bool((there.max(0) > 0).all() and (there.min(0) < other.free.shape[::-1]).all())
@@ -86,7 +86,7 @@ def _decoded(source: Source) -> tuple[np.ndarray, np.ndarray | bool]:
         return np.asarray(image.convert("L")), opaque
     except Image.DecompressionBombError:
         raise too_large from None
-    except (OSError, SyntaxError, ValueError):
+    except OSError, SyntaxError, ValueError:
         raise InputError(
             f"{source.name}: its image is damaged, or no PNG, PGM, BMP or JPEG"
         ) from None

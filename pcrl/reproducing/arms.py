@@ -72,7 +72,7 @@ class Arm(NamedTuple):
         return self.options.out / "runs" / self.name / f"{self.budget.steps}-steps-seed-{seed}"
 
     @property
-    def planner(self) -> "Arm | None":
+    def planner(self) -> Arm | None:
         return arm_of(self.case.convention, self.is_paper, self.options)
 
     def config(self, seed: int) -> Config:

@@ -40,10 +40,10 @@ class Case:
     paper: Budget | None = None
     changes: Mapping[str, Any] = field(default_factory=dict)
     widths: tuple[int, int] | None = None  # by default and in the twin, if not the presets' own
-    convention: "Case | None" = None  # whose run of the same seed is frozen as the planner
+    convention: Case | None = None  # whose run of the same seed is frozen as the planner
     paper_episodes: int | None = None  # the paper's own budget, where it is not the preset's
 
-    def varied(self, suffix: str, changes: Mapping[str, Any], **fields: Any) -> "Case":
+    def varied(self, suffix: str, changes: Mapping[str, Any], **fields: Any) -> Case:
         changes = {**self.changes, **changes}
         return replace(self, name=f"{self.name}-{suffix}", changes=changes, **fields)
 

@@ -1,6 +1,6 @@
 """The form of plan.json."""
 
-from typing import Annotated, Any, Self, TypeVar
+from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, ConfigDict, Field, StrictBool, ValidationError, model_validator
 
@@ -89,10 +89,7 @@ class Plan(Record):
         return self
 
 
-R = TypeVar("R", bound=Record)
-
-
-def parsed(model: type[R], values: Any) -> R:
+def parsed[R: Record](model: type[R], values: Any) -> R:
     try:
         return model.model_validate(values)
     except ValidationError as error:

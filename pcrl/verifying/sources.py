@@ -70,7 +70,7 @@ def unpack(image: str) -> bytes:
     inflater = zlib.decompressobj()
     try:
         data = inflater.decompress(base64.b64decode(image), MOST_IMAGE_BYTES + 1)
-    except (ValueError, zlib.error):
+    except ValueError, zlib.error:
         raise InputError("the embedded image is damaged") from None
     if len(data) > MOST_IMAGE_BYTES:
         raise InputError(f"the embedded image is larger than {MOST_IMAGE_BYTES >> 20} MiB")
@@ -85,7 +85,7 @@ def parse_ros(text: str) -> RosMap:
     try:
         # This loader leaves every value as text. The others take 5e-2 for a word.
         keys = yaml.load(text.replace("\t", " "), yaml.BaseLoader)
-    except (yaml.YAMLError, ValueError, OverflowError, RecursionError):
+    except yaml.YAMLError, ValueError, OverflowError, RecursionError:
         raise InputError("not valid YAML") from None
     if not isinstance(keys, dict):
         raise InputError("not a ROS map's YAML")
@@ -163,5 +163,5 @@ def _pixels(data: bytes) -> tuple[np.ndarray, np.ndarray | bool]:
         return np.asarray(coloured.convert("L")), np.asarray(coloured.getchannel("A")) == 255
     except Image.DecompressionBombError:
         raise too_large from None
-    except (OSError, ValueError, SyntaxError, EOFError):
+    except OSError, ValueError, SyntaxError, EOFError:
         raise InputError("the image is not a whole PGM, PNG, BMP or JPEG file") from None

@@ -29,7 +29,7 @@ class Ruler(NamedTuple):
     stacks: np.ndarray
     tolls: np.ndarray  # what a leg costs for each step, each column and each row that it crosses
 
-    def for_another_thread(self) -> "Ruler":
+    def for_another_thread(self) -> Ruler:
         return self._replace(visits=np.zeros_like(self.visits), stacks=np.empty_like(self.stacks))
 
 

@@ -41,7 +41,7 @@ class Schedule:
         self.is_abandoned = False
         self._whole = self
 
-    def part(self, parts: int) -> "Schedule":
+    def part(self, parts: int) -> Schedule:
         """That of a shorter search, after this one."""
         part = Schedule((self.rounds or 0) // parts)
         part._whole = self
