@@ -28,8 +28,10 @@ lint: .venv/installed-dev
 	$(BIN)/lint-imports
 
 # One table of pcrl beside its peers, in about four minutes. RESULTS: the file to add it to.
+# CPPRB_PYTHON: a Python that has cpprb, for the rows on replay.
 bench: .venv/installed .venv-peers/installed
-	$(BIN)/python benchmarks/peers.py $(PEERS_PYTHON) $(if $(RESULTS),--results "$(RESULTS)")
+	$(BIN)/python benchmarks/peers.py $(PEERS_PYTHON) $(if $(RESULTS),--results "$(RESULTS)") \
+		$(if $(CPPRB_PYTHON),--cpprb-python "$(CPPRB_PYTHON)")
 
 # MAPS: a folder with the public maps. REVERB_PYTHON: a Python that has dm-reverb.
 bench-all: .venv/installed-bench .venv-peers/installed

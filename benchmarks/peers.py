@@ -91,8 +91,8 @@ def our_training() -> Record:
     return {"seconds": run["command_seconds"], "env_steps": run["env_steps"], "samples": samples}
 
 
-def measure(python: str) -> Record:
-    rows = environment_rows(python) + replay_rows(python)
+def measure(python: str, cpprb_python: str | None) -> Record:
+    rows = environment_rows(python) + (replay_rows(cpprb_python) if cpprb_python else [])
     training = {
         "theirs": run_peer(python, "benchmarl_peer.py", BENCHMARL_ITERATIONS),
         "ours": our_training(),
@@ -126,6 +126,9 @@ def show(record: Record) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("python", help="a Python that has torch and peer-requirements.txt")
+    parser.add_argument(
+        "--cpprb-python", help="a Python that has cpprb 11, which needs 3.12 or older"
+    )
     parser.add_argument("--results", type=Path, default=RESULTS / "peers.jsonl")
     # A fixed name would show a new user the saved figures of another machine.
     parser.add_argument(
@@ -134,7 +137,8 @@ def main() -> None:
         help="of the record; a saved one is printed without timing (default: the time now)",
     )
     options = parser.parse_args()
-    show(measured(options.results, options.name, partial(measure, options.python)))
+    pythons = options.python, options.cpprb_python
+    show(measured(options.results, options.name, partial(measure, *pythons)))
 
 
 if __name__ == "__main__":
